@@ -1,0 +1,64 @@
+"""Cutting an array into boxes that can be read and written in long runs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import TypeAlias
+
+from tensorconv.core.storage import Shape
+
+Box: TypeAlias = tuple[slice, ...]
+
+
+def boxes(shape: Shape, extents: Shape) -> Iterator[Box]:
+    """Cover `shape` with boxes of at most `extents`, in C order."""
+    cuts = [
+        [slice(start, min(start + step, length)) for start in range(0, length, step)]
+        for length, step in zip(shape, extents, strict=True)
+    ]
+    return product(*cuts)
+
+
+def run_length(extents: Sequence[int], shape: Shape, order: Sequence[int]) -> tuple[int, int | None]:
+    """How many elements of a box are adjacent when the array is laid out in `order`, slowest axis first.
+
+    Also the axis on which the run ends, or None if the box is the whole array.
+    """
+    run = 1
+    for axis in reversed(order):
+        run *= extents[axis]
+        if extents[axis] < shape[axis]:
+            return run, axis
+    return run, None
+
+
+def contiguous_extents(shape: Shape, budget: int) -> Shape:
+    """The largest box of at most `budget` elements that is one run in C order."""
+    extents = []
+    for length in reversed(shape):
+        extents.append(max(1, min(length, budget)))
+        budget //= max(length, 1)
+    return _evened(shape, extents[::-1])
+
+
+def balanced_extents(shape: Shape, read_order: Sequence[int], budget: int, write_bias: float) -> Shape:
+    """A box of at most `budget` elements, whose runs in C order are `write_bias` times its runs as read."""
+    extents = [1] * len(shape)
+    while True:
+        read_run, read_axis = run_length(extents, shape, read_order)
+        write_run, write_axis = run_length(extents, shape, range(len(shape)))
+        if read_axis is None or write_axis is None:
+            return shape
+        axis = read_axis if read_run * write_bias <= write_run else write_axis
+        grown = min(2 * extents[axis], shape[axis], budget * extents[axis] // math.prod(extents))
+        if grown <= extents[axis]:
+            return _evened(shape, extents)
+        extents[axis] = grown
+
+
+def _evened(shape: Shape, extents: Sequence[int]) -> Shape:
+    """Shrink each extent as far as the same number of boxes allows, so that none is a sliver."""
+    return tuple(
+        math.ceil(length / math.ceil(length / extent)) if length else 1
+        for length, extent in zip(shape, extents, strict=True)
+    )

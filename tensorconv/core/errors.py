@@ -1,0 +1,92 @@
+"""The errors that tensorconv raises. Each names a file, a cause and, where there is one, a remedy."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class TensorconvError(Exception):
+    """A job that cannot be done as asked."""
+
+    def __init__(self, cause: str, file: str | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.file = file
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.cause}" if self.file else self.cause
+
+
+class FormatError(TensorconvError):
+    """The input is damaged, or is in no known format."""
+
+
+class LossError(TensorconvError):
+    """The output would not hold exactly what the input holds."""
+
+
+class LimitError(TensorconvError):
+    """The input asks for more than a stated limit, or than this machine has."""
+
+
+class TensorconvWarning(UserWarning):
+    """What the command would say on standard error: an item was renamed or left out."""
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Attribute to `file` every failure inside that does not name a file yet."""
+    try:
+        yield
+    except TensorconvError as error:
+        error.file = error.file or file
+        raise
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TensorconvError(error.strerror or str(error), file) from error
+    except MemoryError as error:
+        raise LimitError("not enough memory", file) from error
+
+
+@contextmanager
+def decoding(what: str, file: str | None = None) -> Iterator[None]:
+    """Report as damage whatever a library raises while it decodes `what`.
+
+    SciPy, h5py and zipfile signal damage with a dozen unrelated exception types.
+    """
+    try:
+        yield
+    except (TensorconvError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise FormatError(f"damaged {what}: {error}", file) from error
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A clause to append to a message about a mistyped `word`; empty if nothing is close."""
+    from difflib import get_close_matches
+
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f"; did you mean '{by_lower_case[close[0]]}'?" if close else ""
+
+
+def listing(names: Iterable[str], at_most: int = 5) -> str:
+    """The first few of `names`, for a message."""
+    every = list(names)
+    rest = f" and {len(every) - at_most:,} more" if len(every) > at_most else ""
+    return ", ".join(every[:at_most]) + rest
+
+
+def spell_shape(shape: Iterable[int | None]) -> str:
+    return "x".join("?" if extent is None else str(extent) for extent in shape) or "scalar"
+
+
+def spell_size(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"

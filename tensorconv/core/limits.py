@@ -1,0 +1,58 @@
+"""What a file may ask for. Each limit is far above real data, and is explained in docs/limits.md."""
+
+import math
+import os
+from collections.abc import Sequence
+
+from tensorconv.core.errors import FormatError, LimitError, spell_shape, spell_size
+
+MAX_AXES = 32
+MAX_DEPTH = 150
+MAX_ITEMS = 5_000_000
+MAX_REPEATED_ITEMS = 250_000
+MAX_ELEMENTS = 2**56
+FREE_EXPANSION = 2**31
+# MATLAB stores whole-number doubles as bytes and then deflates them, which can give 8 x 1032.
+MAX_EXPANSION_RATIO = 10_000
+
+
+def check_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    if len(shape) > MAX_AXES:
+        raise LimitError(f"an array has {len(shape):,} axes; the limit is {MAX_AXES}")
+    if shape and (min(shape) < 0 or math.prod(filter(None, shape)) > MAX_ELEMENTS):
+        raise FormatError(f"an array has the impossible shape {spell_shape(shape)}")
+    return tuple(shape)
+
+
+def check_expansion(size: int, stored: int, what: str) -> None:
+    """Refuse `size` bytes of values that come out of only `stored` bytes of file."""
+    if size > max(FREE_EXPANSION, MAX_EXPANSION_RATIO * stored):
+        raise LimitError(
+            f"{what} would grow from {spell_size(stored)} to {spell_size(size)}; the limit is "
+            f"{spell_size(FREE_EXPANSION)} or {MAX_EXPANSION_RATIO:,} times the stored size"
+        )
+
+
+def check_memory(size: int, what: str) -> None:
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if size > installed:
+        raise LimitError(f"{what} would take {spell_size(size)} of memory, of {spell_size(installed)} in all")
+
+
+class TreeBudget:
+    """Counts the items of a tree as a reader builds it."""
+
+    def __init__(self) -> None:
+        self._items = 0
+        self._repeated = 0
+
+    def spend(self, depth: int, items: int = 1, *, repeated: bool = False) -> None:
+        """Count `items` at `depth`. They are `repeated` if a shared reference leads to them again."""
+        self._items += items
+        self._repeated += items * repeated
+        if depth > MAX_DEPTH:
+            raise LimitError(f"items are nested more than {MAX_DEPTH} deep")
+        if self._items > MAX_ITEMS:
+            raise LimitError(f"it holds more than {MAX_ITEMS:,} items")
+        if self._repeated > MAX_REPEATED_ITEMS + 10 * (self._items - self._repeated):
+            raise LimitError(f"shared references repeat more than {MAX_REPEATED_ITEMS:,} items")

@@ -1,0 +1,76 @@
+"""Numbers written as text, read and written a block at a time and without loss."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from tensorconv.core.copy import map_blocks
+from tensorconv.core.errors import FormatError
+from tensorconv.core.storage import Array, DType
+from tensorconv.core.tensor import Tensor
+
+_LAST_SPACE = re.compile(rb"\s\S*\Z")
+_LONGEST_NUMBER = 2048
+
+
+def whole_words(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Cut a stream of text at white space, so that no number is split between two chunks."""
+    rest = b""
+    for chunk in chunks:
+        text = rest + chunk
+        space = _LAST_SPACE.search(text, max(len(text) - _LONGEST_NUMBER, 0))
+        if not space and len(text) > _LONGEST_NUMBER:
+            raise FormatError(f"{quoted(text[-_LONGEST_NUMBER:])} is not a number")
+        cut = space.start() if space else 0
+        yield text[:cut]
+        rest = text[cut:]
+    yield rest
+
+
+def parse(text: bytes, dtype: DType, at_most: int | None = None) -> Array:
+    """The numbers in `text`, separated by white space and spelled as C's scanf takes them."""
+    words = text.split()[:at_most]
+    convert = float if dtype.kind == "f" else int
+    with np.errstate(over="ignore"):
+        try:
+            if b"_" not in text:  # Python alone would take 1_000
+                return np.fromiter(map(convert, words), dtype, len(words))
+        except (ValueError, OverflowError):
+            pass
+        return np.array([_parse_one(word, dtype) for word in words], dtype)
+
+
+def _parse_one(word: bytes, dtype: DType) -> float | int:
+    try:
+        if b"_" in word:
+            raise ValueError
+        if dtype.kind != "f":
+            return int(np.array(int(word), dtype))
+        return float.fromhex(word.decode()) if b"0x" in word.lower() else float(word)
+    except (ValueError, OverflowError):
+        raise FormatError(f"{quoted(word)} is not a number of type {dtype}") from None
+
+
+def quoted(word: bytes) -> str:
+    return "'" + word[:40].decode(errors="backslashreplace") + "'"
+
+
+def spell_rows(tensor: Tensor, separator: str) -> Iterator[bytes]:
+    """A line for each run along the last axis, in the fewest digits that give each value back exactly."""
+    width, done = tensor.shape[-1] if tensor.ndim else 1, 0
+    for values in map_blocks(np.ravel, tensor):
+        whole = values.dtype.kind == "f" and _all_whole(values)
+        words = [separator] * (2 * len(values))
+        words[::2] = map(repr, (values.astype(np.int64) if whole else values).tolist())
+        line_ends = slice(2 * (width - done % width) - 1, None, 2 * width)
+        words[line_ends] = ["\n"] * len(words[line_ends])
+        done += len(values)
+        yield "".join(words).encode()
+
+
+def _all_whole(floats: Array) -> bool:
+    """Whether integers spell these floats exactly, the sign of zero included."""
+    if not np.all(np.abs(floats) < 2**53):
+        return False
+    return floats.astype(np.int64).astype(floats.dtype).tobytes() == floats.tobytes()

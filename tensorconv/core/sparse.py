@@ -1,0 +1,108 @@
+"""Sparse matrices, held by compressed columns as MATLAB holds them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorconv.core.copy import BLOCK_BYTES, as_bytes, to_array
+from tensorconv.core.errors import FormatError
+from tensorconv.core.limits import check_expansion
+from tensorconv.core.scratch import collect
+from tensorconv.core.storage import Array, DType, Shape, SourceStorage, Storage, remembered
+from tensorconv.core.tensor import Tensor
+
+
+class Entries(NamedTuple):
+    """The stored values, sorted by column and then by row, with their 0-based places."""
+
+    rows: Array
+    columns: Array
+    values: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Sparse:
+    shape: Shape
+    dtype: DType
+    count: int  # of stored values, or an upper bound on it
+    entries: Callable[[], Entries]
+
+    @property
+    def nbytes(self) -> int:
+        """The size in a format that keeps it sparse."""
+        return self.count * (self.dtype.itemsize + 8) + 8 * (self.shape[1] + 1)
+
+    def column_starts(self, entries: Entries) -> Array:
+        return np.searchsorted(entries.columns, np.arange(self.shape[1] + 1))
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csc_array
+
+        entries = self.entries()
+        return csc_array((entries.values, entries.rows, self.column_starts(entries)), self.shape)
+
+    def transposed(self) -> "Sparse":
+        def entries() -> Entries:
+            rows, columns, values = self.entries()
+            return from_places(self.shape[::-1], columns, rows, values)
+
+        return Sparse(self.shape[::-1], self.dtype, self.count, entries)
+
+    def with_values(self, change: Callable[[Tensor], Tensor]) -> "Sparse":
+        """Apply an element-wise change that leaves zeros as they are."""
+
+        def entries() -> Entries:
+            rows, columns, values = self.entries()
+            return Entries(rows, columns, to_array(change(Tensor.of(values))))
+
+        return Sparse(self.shape, change(Tensor.of(np.empty(0, self.dtype))).dtype, self.count, entries)
+
+    def dense(self) -> Tensor:
+        return Tensor.deferred(remembered(self._filled_in), self.dtype, self.shape, "F")
+
+    def _filled_in(self) -> Storage:
+        size = self.shape[0] * self.shape[1]
+        check_expansion(size * self.dtype.itemsize, self.nbytes, "a sparse matrix made dense")
+        rows, columns, values = self.entries()
+        positions = columns * self.shape[0] + rows
+        step = BLOCK_BYTES // self.dtype.itemsize
+
+        def blocks() -> Iterator[memoryview]:
+            for start in range(0, size, step):
+                block = np.zeros(min(step, size - start), self.dtype)
+                inside = slice(*np.searchsorted(positions, (start, start + step)))
+                block[positions[inside] - start] = values[inside]
+                yield as_bytes(block)
+
+        return SourceStorage(collect(blocks(), "a scratch file"), 0, self.dtype)
+
+
+def from_places(shape: Shape, rows: Array, columns: Array, values: Array) -> Entries:
+    """Check and sort entries that come from a file."""
+    for indices, extent in ((rows, shape[0]), (columns, shape[1])):
+        if len(indices) != len(values) or not np.all((indices >= 0) & (indices < extent)):
+            raise FormatError("a sparse matrix has an entry outside its shape")
+        if indices.dtype.kind == "f" and np.any(indices % 1):
+            raise FormatError("a sparse matrix has an index that is no whole number")
+    rows, columns = rows.astype(np.int64), columns.astype(np.int64)
+    positions = columns * shape[0] + rows
+    if np.all(positions[1:] > positions[:-1]):
+        return Entries(rows, columns, values)
+    unique, order = np.unique(positions, return_index=True)
+    if len(unique) < len(positions):
+        raise FormatError("a sparse matrix has two entries in one place")
+    return Entries(rows[order], columns[order], values[order])
+
+
+def from_columns(shape: Shape, starts: Array, rows: Array, values: Array) -> Entries:
+    """Check compressed columns that come from a file, which may leave unused room at the end."""
+    if len(starts) != shape[1] + 1 or starts.dtype.kind not in "iu":
+        raise FormatError("a sparse matrix has the wrong number of columns")
+    counts, used = np.diff(starts.astype(np.int64)), int(starts[-1])
+    if starts[0] != 0 or np.any(counts < 0) or used > min(len(rows), len(values)):
+        raise FormatError("a sparse matrix has damaged column starts")
+    return from_places(
+        shape, rows[:used], np.repeat(np.arange(shape[1]), counts.astype(np.intp)), values[:used]
+    )
