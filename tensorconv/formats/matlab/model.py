@@ -1,0 +1,115 @@
+"""MATLAB's data model, which all its file versions share: classes, text, structs and the file header."""
+
+import math
+from collections.abc import Sequence as Listed
+
+import numpy as np
+
+from tensorconv.core.casting import Tolerance, cast
+from tensorconv.core.errors import FormatError
+from tensorconv.core.storage import Array, DType, Shape
+from tensorconv.core.tensor import Tensor
+from tensorconv.core.tree import Node, Opaque, Record, Sequence, Text, record_of
+
+CLASS_TYPES: dict[str, DType] = {
+    "double": np.dtype(np.float64),
+    "single": np.dtype(np.float32),
+    "logical": np.dtype(np.bool_),
+    **{f"{sign}int{bits}": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)},
+}
+CLASS_NAMES = {dtype: name for name, dtype in CLASS_TYPES.items()} | {
+    np.dtype(np.complex128): "double",
+    np.dtype(np.complex64): "single",
+}
+UNSET = Tensor.of(np.empty((0, 0)))  # what a cell or field holds before anything is put there
+HEADER_BYTES = 128
+
+# SciPy holds up to three copies of an array. From this size on, values go straight between file and tensor.
+STREAMED_BYTES = 2**18
+
+
+def file_header(version: str) -> bytes:
+    """The first 128 bytes. MATLAB puts the time and host here, which would make outputs differ."""
+    text = f"MATLAB {version} MAT-file, Platform: tensorconv, Created on: Thu Jan  1 00:00:00 1970"
+    is_hdf5 = version == "7.3"
+    text += " HDF5 schema 1.00 ." if is_hdf5 else ""
+    return text.encode().ljust(116) + bytes(8) + (b"\0\2IM" if is_hdf5 else b"\0\1IM")
+
+
+def value_type(class_type: DType, is_complex: bool) -> DType:
+    """NumPy has no complex integers, so they become complex doubles."""
+    if not is_complex:
+        return class_type
+    return np.dtype(np.complex64 if class_type == np.float32 else np.complex128)
+
+
+def of_class(class_type: DType, parts: Listed[Tensor], name: str) -> Tensor:
+    """The array whose real part, and perhaps imaginary part, are stored in some other types."""
+    if class_type == np.bool_:
+        return parts[0].mapped(class_type, lambda values: values != 0)
+    part_type = np.finfo(value_type(class_type, True)).dtype if len(parts) == 2 else class_type
+    remedy = "no NumPy type holds it exactly, so pick other variables with --var"
+    real, *imaginary = [cast(part, part_type, Tolerance.EXACT, name, remedy) for part in parts]
+    return real.with_imaginary(imaginary[0]) if imaginary else real
+
+
+def parts_of(tensor: Tensor) -> list[Tensor]:
+    if tensor.dtype.kind != "c":
+        return [tensor]
+    part_type = np.finfo(tensor.dtype).dtype
+    return [tensor.mapped(part_type, np.real), tensor.mapped(part_type, np.imag)]
+
+
+def text_of(codes: Array, shape: Shape) -> Node:
+    """A character array from its column-major code units, whose width says if they are UTF-8, 16 or 32."""
+    if not codes.size:
+        return Text(("",))
+    if codes.size != math.prod(shape):
+        raise FormatError("damaged: a character array does not agree with its shape")
+    encoding = {1: "utf-8", 2: "utf-16-le", 4: "utf-32-le"}[codes.itemsize]
+    rows = np.moveaxis(codes.reshape(shape, order="F"), 1, -1).reshape((-1, shape[1]), order="F")
+    errors = "surrogateescape" if codes.itemsize == 1 else "strict"
+    try:
+        lines = [row.tobytes().decode(encoding, errors) for row in rows.astype(f"<u{codes.itemsize}")]
+    except UnicodeDecodeError:
+        return Opaque("char that is not Unicode")
+    return Text(tuple(lines), shape[2:])
+
+
+def codes_of(text: Text) -> Array:
+    """The character array as UTF-16 code units. Short rows are padded with spaces."""
+    rows = [np.frombuffer(row.encode("utf-16-le"), "<u2") for row in text.rows]
+    width = max(map(len, rows), default=0)
+    if not width:
+        return np.empty((0, 0), np.uint16)
+    codes = np.full((len(rows), width), ord(" "), np.uint16)
+    for line, row in zip(codes, rows, strict=True):
+        line[: len(row)] = row
+    return np.moveaxis(codes.reshape((-1, *text.pages, width), order="F"), -1, 1)
+
+
+def struct_of(names: list[str], values: list[Node], shape: Shape, notes: list[str]) -> Node:
+    """A struct or struct array from its values, element by element and field by field."""
+    width = len(names)
+    unique = tuple(record_of([(name, UNSET) for name in names], notes).fields)
+    records = [
+        Record(dict(zip(unique, values[index * width : (index + 1) * width], strict=True)))
+        for index in range(math.prod(shape))
+    ]
+    return records[0] if len(records) == 1 else Sequence(list(records), shape, unique)
+
+
+def struct_parts(node: Record | Sequence) -> tuple[Shape, tuple[str, ...], list[Node]]:
+    """The reverse of `struct_of`: the shape, the field names and the values."""
+    if isinstance(node, Record):
+        return (1, 1), tuple(node.fields), list(node.fields.values())
+    names = node.field_names or ()
+    return (
+        node.shape,
+        names,
+        [item.fields[name] for item in node.items if isinstance(item, Record) for name in names],
+    )
+
+
+def cells(node: Sequence) -> list[Node]:
+    return [UNSET if item is None else item for item in node.items]

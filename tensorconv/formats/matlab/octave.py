@@ -1,0 +1,211 @@
+"""Octave's default text format, as its `save` writes it. Each variable is
+
+    # name: A
+    # type: matrix
+    # rows: 2             followed by the values row by row,
+    # columns: 3          or "# ndims: 3", a line of sizes, and the values in column-major order
+
+Cells and structs hold further variables. A string is its length, and then that many raw bytes.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from tensorconv.core import numerals
+from tensorconv.core.copy import as_bytes, to_array
+from tensorconv.core.errors import FormatError
+from tensorconv.core.limits import TreeBudget, check_expansion, check_shape
+from tensorconv.core.scratch import collect
+from tensorconv.core.source import Cursor, Source
+from tensorconv.core.sparse import Sparse, from_places
+from tensorconv.core.storage import Array, DType, Shape
+from tensorconv.core.tensor import Order, Tensor
+from tensorconv.core.tree import Contents, Node, Opaque, Sequence, Text, record_of
+from tensorconv.formats.matlab import model
+
+_KEYWORD = re.compile(rb"[#%] *(\w+): ?(.*?)\r?")
+_NUMERIC = re.compile(
+    r"(sparse )?(float )?(complex )?(diagonal )?(bool|u?int(?:8|16|32|64))? ?(?:scalar|matrix|)"
+)
+_PUNCTUATION = bytes.maketrans(b"(,)", b"   ")
+_DOUBLE = np.dtype(np.float64)
+
+
+def read(source: Source) -> Contents:
+    parser, pairs = _Parser(source), []
+    while parser.finds_variable():
+        pairs.append(parser.variable(depth=1))
+    return Contents(record_of(pairs, parser.notes), notes=parser.notes)
+
+
+class _Parser:
+    def __init__(self, source: Source) -> None:
+        self.notes: list[str] = []
+        self._cursor = Cursor(source)
+        self._budget = TreeBudget()
+        self._name = ""
+
+    def finds_variable(self) -> bool:
+        """Step over blank lines and comments to the next variable."""
+        while self._cursor.remaining:
+            if self._keyword("name", peek=True) is not None:
+                return True
+            if (line := self._line().strip()) and not line.startswith((b"#", b"%")):
+                raise self._damage(f"{numerals.quoted(line)} belongs to no variable")
+        return False
+
+    def variable(self, depth: int) -> tuple[str, Node]:
+        self._budget.spend(depth)
+        if not self.finds_variable():
+            raise self._damage("the file ends before its last item")
+        name = self._keyword("name") or ""
+        self._name = name if depth == 1 else self._name
+        kind = (self._keyword("type") or "").strip().removeprefix("global ").removeprefix("null_")
+        if kind in ("string", "sq_string"):
+            return name, self._text()
+        if kind == "cell":
+            shape, _ = self._shape()
+            return name, Sequence([node for _, node in self._variables(math.prod(shape), depth)], shape)
+        if kind in ("struct", "scalar struct"):
+            return name, self._struct(kind, depth)
+        if kind in ("range", "double_range"):
+            return name, self._range()
+        if kind == "function handle":
+            return name, self._function(depth)
+        if kind == "class":
+            class_name = self._keyword("classname") or "object"
+            self._variables(self._count("length"), depth)
+            return name, Opaque(class_name)
+        if kind and (numeric := _NUMERIC.fullmatch(kind)):
+            return name, self._array(*numeric.groups())
+        raise FormatError(f"'{self._name}' is of Octave's type '{kind}'; load it in Octave and 'save -v7'")
+
+    def _array(self, sparse: str, single: str, is_complex: str, diagonal: str, integer: str) -> Node:
+        class_type = np.dtype(integer or (np.float32 if single else np.float64))
+        dtype = model.value_type(class_type, bool(is_complex))
+        width = 2 if is_complex else 1
+        if sparse:
+            count, (shape, _) = self._count("nnz"), self._shape()
+            table = to_array(self._numbers(_DOUBLE, (count, 2 + width)))
+            values = (
+                table[:, 2:].copy().view(model.value_type(_DOUBLE, bool(is_complex))).ravel().astype(dtype)
+            )
+            return self._sparse(shape, table[:, 0] - 1, table[:, 1] - 1, values)
+        shape, order = self._shape()
+        if diagonal:
+            values = to_array(self._numbers(dtype, (min(shape),)))
+            return self._sparse(shape, np.arange(len(values)), np.arange(len(values)), values).dense()
+        if class_type == np.bool_:
+            return model.of_class(class_type, [self._numbers(np.dtype(np.uint8), shape, order)], self._name)
+        return self._numbers(dtype, shape, order)
+
+    def _sparse(self, shape: Shape, rows: Array, columns: Array, values: Array) -> Sparse:
+        if len(shape) != 2:
+            raise self._damage("a sparse matrix does not have two axes")
+        entries = from_places(shape, rows, columns, values)
+        return Sparse(shape, values.dtype, len(values), lambda: entries)
+
+    def _numbers(self, dtype: DType, shape: Shape, order: Order = "C") -> Tensor:
+        """The numbers up to the next keyword."""
+        cursor, part_type = self._cursor, np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+        length = cursor.find(b"#") - cursor.position
+        start = cursor.skip(length)
+
+        def blocks() -> Iterator[memoryview]:
+            for text in numerals.whole_words(cursor.source.chunks(start, length)):
+                yield as_bytes(numerals.parse(text.translate(_PUNCTUATION).replace(b"NA", b"nan"), part_type))
+
+        values = collect(blocks(), cursor.source.name)
+        if values.size != math.prod(shape) * dtype.itemsize:
+            raise self._damage(f"it has {values.size // dtype.itemsize:,} values, not {math.prod(shape):,}")
+        return Tensor.stored(values, 0, dtype, shape, order)
+
+    def _range(self) -> Tensor:
+        self._line()
+        numbers = numerals.parse(self._line(), _DOUBLE).tolist()
+        if len(numbers) < 3 or not all(map(math.isfinite, numbers)):
+            raise self._damage("a range needs a finite base, limit and increment")
+        base, limit, step = numbers[:3]
+        # Octave takes a last element that misses the limit by rounding alone, and then clips it.
+        count = max(int(min((limit - base) / step * (1 + 2**-51) + 1, 2**62)), 0) if step else int(limit)
+        check_expansion(8 * count, 0, "a range")
+        values = base + step * np.arange(count)
+        return Tensor.of((values.clip(min(base, limit), max(base, limit)) if step else values)[np.newaxis])
+
+    def _text(self) -> Node:
+        if self._keyword("ndims", peek=True) is not None:
+            shape, _ = self._shape()
+            return model.text_of(np.frombuffer(self._raw(math.prod(shape)), np.uint8), shape)
+        if self._keyword("elements", peek=True) is None:
+            self._shape()  # an empty string
+            return Text(("",))
+        rows = [self._raw(self._count("length")) for _ in range(self._count("elements"))]
+        return Text(tuple(row.decode(errors="surrogateescape") for row in rows) or ("",))
+
+    def _raw(self, length: int) -> bytes:
+        data = self._cursor.take(length, "a string")
+        if self._line().strip():
+            raise self._damage("a string is longer than it says")
+        return data
+
+    def _struct(self, kind: str, depth: int) -> Node:
+        shape, _ = self._shape()
+        pairs = self._variables(self._count("length"), depth)
+        if kind == "scalar struct":
+            return record_of(pairs, self.notes)
+        columns = [model.cells(column) for _, column in pairs if isinstance(column, Sequence)]
+        if [len(column) for column in columns] != [math.prod(shape)] * len(pairs):
+            raise self._damage("the fields of a struct array differ in size")
+        self._budget.spend(depth, math.prod(shape), repeated=not pairs)
+        values = [value for row in zip(*columns, strict=True) for value in row]
+        return model.struct_of([name for name, _ in pairs], values, shape, self.notes)
+
+    def _function(self, depth: int) -> Opaque:
+        while (line := self._line()).startswith(b"#"):
+            pass
+        if line.strip() == b"@<anonymous>":
+            self._line()
+            if self._keyword("length", peek=True) is not None:
+                self._variables(self._count("length"), depth)  # the values that it captured
+        return Opaque("function_handle")
+
+    def _variables(self, count: int, depth: int) -> list[tuple[str, Node]]:
+        return [self.variable(depth + 1) for _ in range(count)]
+
+    def _shape(self) -> tuple[Shape, Order]:
+        if self._keyword("rows", peek=True) is not None:
+            return check_shape((self._count("rows"), self._count("columns"))), "C"
+        if self._keyword("ndims", peek=True) is None:
+            return (1, 1), "C"
+        rank, sizes = self._count("ndims"), numerals.parse(self._line(), np.dtype(np.int64)).tolist()
+        if len(sizes) != rank or rank < 2:
+            raise self._damage("its sizes do not agree with their count")
+        return check_shape(sizes), "F"
+
+    def _count(self, keyword: str) -> int:
+        value = (self._keyword(keyword) or "").strip()
+        if not re.fullmatch(r"[0-9]{1,18}", value):
+            raise self._damage(f"'# {keyword}:' and a count are missing")
+        return int(value)
+
+    def _keyword(self, keyword: str, *, peek: bool = False) -> str | None:
+        start = self._cursor.position
+        found = _KEYWORD.fullmatch(self._line())
+        value = found[2].decode(errors="surrogateescape") if found and found[1] == keyword.encode() else None
+        if peek or value is None:
+            self._cursor.position = start
+        return value
+
+    def _line(self) -> bytes:
+        cursor = self._cursor
+        return cursor.take(min(cursor.find(b"\n") + 1 - cursor.position, cursor.remaining)).removesuffix(
+            b"\n"
+        )
+
+    def _damage(self, what: str) -> FormatError:
+        return FormatError(
+            f"truncated or damaged near byte {self._cursor.position:,}, in '{self._name}': {what}"
+        )

@@ -1,0 +1,1 @@
+"""NumPy's own files, as `numpy.lib.format` specifies them. Nothing is ever unpickled."""

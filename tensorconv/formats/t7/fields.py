@@ -1,0 +1,149 @@
+"""The primitive fields of a Torch7 file, in its binary and its ASCII mode."""
+
+import struct
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from tensorconv.core import numerals
+from tensorconv.core.copy import as_bytes
+from tensorconv.core.errors import FormatError, blaming
+from tensorconv.core.scratch import collect
+from tensorconv.core.source import Cursor, Source
+from tensorconv.core.storage import (
+    ByteOrder,
+    DeferredStorage,
+    DType,
+    MappedStorage,
+    SourceStorage,
+    Storage,
+    remembered,
+)
+
+_GENERATOR_BYTES = 5048  # a C struct, as 64-bit Linux lays it out
+
+
+class Fields(ABC):
+    variant: str
+
+    def __init__(self, source: Source) -> None:
+        self.cursor = Cursor(source)
+
+    @abstractmethod
+    def integer(self) -> int: ...
+
+    @abstractmethod
+    def longs(self, count: int) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def double(self) -> float: ...
+
+    @abstractmethod
+    def elements(self, dtype: DType, count: int) -> Storage:
+        """Step over the data of a storage."""
+
+    def skip_raw(self, length: int) -> int:
+        return self.cursor.skip(length, "a storage")
+
+    def string(self) -> bytes:
+        return self.cursor.take(self.integer(), "a string")
+
+    def skip_generator(self) -> None:
+        self.skip_raw(_GENERATOR_BYTES)
+
+
+class BinaryFields(Fields):
+    def __init__(self, source: Source, order: ByteOrder, long_bytes: int) -> None:
+        super().__init__(source)
+        self.variant = "binary" + ", big-endian" * (order == ">") + ", 4-byte longs" * (long_bytes == 4)
+        self._order = order
+        self._long_bytes = long_bytes
+        self._long_code = "q" if long_bytes == 8 else "i"
+        self._int = struct.Struct(order + "i").unpack
+        self._double = struct.Struct(order + "d").unpack
+
+    def integer(self) -> int:
+        value: int = self._int(self.cursor.take(4, "a number"))[0]
+        return value
+
+    def longs(self, count: int) -> tuple[int, ...]:
+        return self.cursor.unpack(f"{self._order}{count}{self._long_code}", "a size")
+
+    def double(self) -> float:
+        value: float = self._double(self.cursor.take(8, "a number"))[0]
+        return value
+
+    def elements(self, dtype: DType, count: int) -> Storage:
+        narrowed = self._long_bytes == 4 and dtype == np.int64
+        stored = (np.dtype(np.int32) if narrowed else dtype).newbyteorder(self._order)
+        storage = SourceStorage(self.cursor.source, self.skip_raw(count * stored.itemsize), stored)
+        return MappedStorage(dtype, lambda values: values.astype(dtype), storage) if narrowed else storage
+
+
+class AsciiFields(Fields):
+    """Each run of values is one line, and a run of none is no line. Strings and bytes stay raw."""
+
+    variant = "ASCII"
+
+    def integer(self) -> int:
+        return self.longs(1)[0]
+
+    def longs(self, count: int) -> tuple[int, ...]:
+        line = self.cursor.line("a number") if count else b""
+        try:
+            values = tuple(map(int, line.split()))
+        except ValueError:
+            values = ()
+        if len(values) != count:
+            raise self._damage(f"{numerals.quoted(line)} is not {count} whole number(s)")
+        return values
+
+    def double(self) -> float:
+        line = self.cursor.line("a number")
+        try:
+            return float(line)
+        except ValueError:
+            raise self._damage(f"{numerals.quoted(line)} is not a number") from None
+
+    def string(self) -> bytes:
+        data = super().string()
+        self._end_run(len(data))
+        return data
+
+    def skip_raw(self, length: int) -> int:
+        start = super().skip_raw(length)
+        self._end_run(length)
+        return start
+
+    def _end_run(self, length: int) -> None:
+        if length and self.cursor.take(1, "a line end") != b"\n":
+            raise self._damage("a line does not end where it should")
+
+    def elements(self, dtype: DType, count: int) -> Storage:
+        cursor, source = self.cursor, self.cursor.source
+        if dtype.itemsize == 1 or not count:
+            return SourceStorage(source, self.skip_raw(count), dtype)
+        start = cursor.position
+        source.require(start, 2 * count, "a storage")
+        for _ in range(2 * count if dtype.kind == "c" else 1):  # ztorch writes a line for each part
+            cursor.skip(cursor.find(b"\n") + 1 - cursor.position, "a storage")
+        length, part_type = cursor.position - start, np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+
+        def blocks() -> Iterator[memoryview]:
+            for text in numerals.whole_words(source.chunks(start, length)):
+                yield as_bytes(numerals.parse(text, part_type))
+
+        def load() -> Storage:
+            with blaming(source.name):
+                values = collect(blocks(), source.name)
+                if values.size != count * dtype.itemsize:
+                    raise FormatError(
+                        f"damaged: the storage at byte {start:,} does not have {count:,} values"
+                    )
+            return SourceStorage(values, 0, dtype)
+
+        return DeferredStorage(dtype, remembered(load))
+
+    def _damage(self, what: str) -> FormatError:
+        return FormatError(f"damaged near byte {self.cursor.position:,}: {what}")

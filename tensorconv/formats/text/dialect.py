@@ -1,0 +1,71 @@
+"""Working out how a text table is written, from its first row of numbers and the lines above it."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tensorconv.core.errors import FormatError
+
+NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf(?:inity)?)", re.I | re.A)
+_SEPARATORS = (";", "\t", "|", ",", None)  # None is any white space
+# A spreadsheet's "#N/A" is a cell and no comment, and "50 %" is no number with a comment.
+_COMMENT = re.compile(r"^\s*(?:#(?!N/A|DIV/|VALUE!|REF!|NUM!|NAME\?|NULL!)|%|//).*|\s[#%]+ +[^\W\d].*")
+_LIKE_A_VALUE = re.compile(r"[^\w\s]?[+-]?\.?\d\S*|n/?a|null|none|true|false|#.*|[?.-]+", re.I)
+_MAX_HEADING_LINES = 1000
+
+
+class Dialect(NamedTuple):
+    separator: str | None
+    first: int  # empty cells before the numbers
+    columns: int
+    trailing: int  # empty cells after them
+
+
+def cells(line: str, separator: str | None) -> list[str]:
+    """The cells of a line, or none if it is blank or a comment."""
+    found = [cell.strip().strip('"').strip() for cell in _COMMENT.sub("", line).rstrip("\n").split(separator)]
+    return found if any(cell.strip(",;|") for cell in found) else []
+
+
+def find_dialect(lines: Iterator[str]) -> tuple[Dialect, int, int]:
+    """Also gives how many lines stand above the first row, and how many of them are titles or names."""
+    headings: list[tuple[int, str]] = []
+    for number, line in enumerate(lines, 1):
+        if not cells(line, None):
+            continue
+        if dialect := _dialect_of(line):
+            for heading in headings:
+                _check_heading(*heading, dialect)
+            return dialect, number - 1, len(headings)
+        headings.append((number, line))
+        if len(headings) > _MAX_HEADING_LINES:
+            break
+    if not headings:
+        raise FormatError("text without any numbers")
+    number, line = headings[min(1, len(headings) - 1)]
+    raise FormatError(f"text, but no line is a row of numbers only; line {number} is {excerpt(line)}")
+
+
+def _dialect_of(line: str) -> Dialect | None:
+    for separator in _SEPARATORS:
+        row = cells(line, separator)
+        filled = [index for index, cell in enumerate(row) if cell]
+        if filled and (len(row) > 1 or not separator) and all(NUMBER.fullmatch(row[at]) for at in filled):
+            return Dialect(separator, filled[0], filled[-1] + 1 - filled[0], len(row) - 1 - filled[-1])
+    return None
+
+
+def _check_heading(number: int, line: str, dialect: Dialect) -> None:
+    """Refuse to skip a line that could be a row with a bad cell."""
+    row = [cell for cell in cells(line, dialect.separator) if cell]
+    words = [cell for cell in row if not _LIKE_A_VALUE.fullmatch(cell)]
+    if not words or (len(row) == dialect.columns and 2 * len(words) <= len(row)):
+        raise FormatError(
+            f"line {number}: {excerpt(line)} is neither a row of numbers nor clearly a heading; "
+            "correct it, or start it with '#'"
+        )
+
+
+def excerpt(text: str) -> str:
+    text = text.strip()
+    return f"'{text[:40]}...'" if len(text) > 40 else f"'{text}'"
