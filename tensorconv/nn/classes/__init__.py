@@ -1,0 +1,37 @@
+"""Recognising nn's classes: a table from each name to a function that says what it computes at inference.
+
+The rules are those of the torch/nn source, old spellings included. A class has the same row in any package
+(`nn`, `cudnn`, `inn`, ...). To support another, write one function and add one row.
+"""
+
+from collections.abc import Callable
+
+from tensorconv.core.tree import Record
+from tensorconv.nn.classes import containers, elementwise, normalisation, reshaping, weighted, windows
+from tensorconv.nn.fields import Fields
+from tensorconv.nn.layers import Layer
+from tensorconv.nn.network import Module, Unsupported
+from tensorconv.nn.shapes import UnsupportedError
+
+FAMILIES: dict[str, dict[str, Callable[[Fields], Layer]]] = {
+    "Containers and tables": containers.CLASSES,
+    "Linear and convolution": weighted.CLASSES,
+    "Pooling and upsampling": windows.CLASSES,
+    "Activations and arithmetic": elementwise.CLASSES,
+    "Normalisation": normalisation.CLASSES,
+    "Shapes and padding": reshaping.CLASSES,
+}
+_CLASSES = {name: build for family in FAMILIES.values() for name, build in family.items()}
+_PACKAGES = ("nn", "cudnn", "inn", "w2nn")
+
+
+def recognise(path: str, record: Record) -> Module:
+    """A class or setting that is not understood becomes `Unsupported`, so that all can be named at once."""
+    fields = Fields(path, record, recognise)
+    package, _, name = record.kind.partition(".")
+    try:
+        if package not in _PACKAGES or name not in _CLASSES:
+            raise UnsupportedError("unknown layer")
+        return Module(path, record, _CLASSES[name](fields), fields.flag("inplace"))
+    except UnsupportedError as error:
+        return Module(path, record, Unsupported(str(error)))

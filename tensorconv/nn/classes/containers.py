@@ -1,0 +1,80 @@
+"""Containers, and the layers that take or give tables."""
+
+from collections.abc import Callable
+
+from tensorconv.core.tree import Wiring
+from tensorconv.nn.fields import Fields
+from tensorconv.nn.layers import Combine, Join, Layer
+from tensorconv.nn.network import Chain, Fan, Graph, Route, Split, Zip, entry_of, flattened
+from tensorconv.nn.shapes import Axis, UnsupportedError
+
+
+def _sequential(fields: Fields) -> Layer:
+    return Chain(fields.modules())
+
+
+def _first_module(fields: Fields) -> Layer:
+    """For a wrapper, whose other modules are copies of the first on other devices."""
+    return Chain(fields.modules()[:1])
+
+
+def _concat(fields: Fields, *, centres: bool = False) -> Layer:
+    return Chain((Fan(fields.modules()), Join(Axis(fields.integer("dimension")), centres)))
+
+
+def _parallel(fields: Fields) -> Layer:
+    split, join = Split(Axis(fields.integer("inputDimension"))), Join(Axis(fields.integer("outputDimension")))
+    return Chain((split, Zip(fields.modules()), join))
+
+
+def _graph(fields: Fields) -> Layer:
+    wiring, modules = fields.get("graph"), fields.modules()
+    if not isinstance(wiring, Wiring):
+        raise UnsupportedError("it has no graph")
+    steps = wiring.steps
+    if all(step.inputs == (at - 1,) * (at > 0) and step.select is None for at, step in enumerate(steps)):
+        return Chain(tuple(modules[step.module] for step in steps if step.module is not None))
+    return Graph(modules, steps)
+
+
+def _table_axis(fields: Fields) -> Axis:
+    return Axis(fields.integer("dimension"), fields.optional_count("nInputDims"))
+
+
+def _select_table(fields: Fields) -> Layer:
+    index = fields.integer("index")
+    return Route(lambda table: entry_of(table, index - (index > 0)))
+
+
+def _narrow_table(fields: Fields) -> Layer:
+    start, length = fields.count("offset") - 1, fields.integer("length", 1)
+    return Route(lambda table: table[start : start + length if length > 0 else len(table) + length + 1])
+
+
+CLASSES: dict[str, Callable[[Fields], Layer]] = {
+    "Sequential": _sequential,
+    "Inception": _sequential,
+    "Decorator": _first_module,
+    "DataParallelTable": _first_module,
+    "GPU": _first_module,
+    "Identity": lambda fields: Chain(),
+    "Concat": _concat,
+    "DepthConcat": lambda fields: _concat(fields, centres=True),
+    "Parallel": _parallel,
+    "ConcatTable": lambda fields: Fan(fields.modules()),
+    "ParallelTable": lambda fields: Zip(fields.modules()),
+    "MapTable": lambda fields: Zip(fields.modules()[:1], repeats=True),
+    "gModule": _graph,
+    "JoinTable": lambda fields: Join(_table_axis(fields)),
+    "SplitTable": lambda fields: Split(_table_axis(fields)),
+    "SelectTable": _select_table,
+    "NarrowTable": _narrow_table,
+    "FlattenTable": lambda fields: Route(flattened),
+    "CAddTable": lambda fields: Combine("Add"),
+    "CSubTable": lambda fields: Chain((Route(lambda table: table[:2]), Combine("Sub"))),
+    "CMulTable": lambda fields: Combine("Mul"),
+    "CDivTable": lambda fields: Chain((Route(lambda table: table[:2]), Combine("Div"))),
+    "CMaxTable": lambda fields: Combine("Max"),
+    "CMinTable": lambda fields: Combine("Min"),
+    "CAveTable": lambda fields: Combine("Mean"),
+}

@@ -1,0 +1,90 @@
+"""Activations, arithmetic with constants, and the layers that matter only in training."""
+
+from collections.abc import Callable
+
+from tensorconv.core.tensor import Tensor
+from tensorconv.nn.fields import Fields
+from tensorconv.nn.layers import Affine, Function, Layer, PRelu, Softmax
+from tensorconv.nn.network import Chain
+from tensorconv.nn.shapes import UnsupportedError
+
+COPY = Affine()
+
+
+def _function(name: str, **defaults: float | None) -> Callable[[Fields], Layer]:
+    """The function `name`, whose arguments are the fields named in `defaults`."""
+    return lambda fields: Function(name, tuple(fields.number(*item) for item in defaults.items()))
+
+
+def _threshold(fields: Fields) -> Layer:
+    arguments = fields.number("threshold", 1e-6), fields.number("val", 0)
+    return Function("Threshold", arguments) if any(arguments) else Function("ReLU")
+
+
+def _random_relu(fields: Fields) -> Layer:
+    return Function("LeakyReLU", ((fields.number("lower") + fields.number("upper")) / 2,))
+
+
+def _dropout(fields: Fields, *, scaled_in_training: bool = False) -> Layer:
+    if fields.flag("stochastic_inference"):
+        raise UnsupportedError("it stays random at inference")
+    return COPY if scaled_in_training else Affine(1 - fields.number("p"))
+
+
+def _softmax(fields: Fields, *, log: bool) -> Layer:
+    return Softmax(log, whole_sample=fields.is_cudnn and "Spatial" not in fields.record.kind)
+
+
+def _add_constant(fields: Fields) -> Layer:
+    is_tensor = isinstance(fields.get("constant_scalar"), Tensor)
+    return Affine(shift=fields.tensor("constant_scalar") if is_tensor else fields.number("constant_scalar"))
+
+
+CLASSES: dict[str, Callable[[Fields], Layer]] = {
+    **{
+        name: _function(name)
+        for name in (
+            "ReLU",
+            "Tanh",
+            "Sigmoid",
+            "LogSigmoid",
+            "SoftSign",
+            "TanhShrink",
+            "Abs",
+            "Exp",
+            "Log",
+            "Sqrt",
+        )
+    },
+    "Threshold": _threshold,
+    "HardTanh": _function("HardTanh", min_val=-1, max_val=1),
+    "Clamp": _function("HardTanh", min_val=None, max_val=None),
+    "ReLU6": lambda fields: Function("HardTanh", (0, 6)),
+    "ClippedReLU": lambda fields: Function("HardTanh", (0, fields.number("ceiling"))),
+    "InplaceClip01": lambda fields: Function("HardTanh", (0, 1)),
+    "LeakyReLU": _function("LeakyReLU", negval=None),
+    "RReLU": _random_relu,
+    "PReLU": lambda fields: PRelu(fields.tensor("weight")),
+    "ELU": _function("ELU", alpha=1),
+    "SoftPlus": _function("SoftPlus", beta=1),
+    "HardShrink": _function("HardShrink", **{"lambda": 0.5}),
+    "SoftShrink": _function("SoftShrink", **{"lambda": 0.5}),
+    "Square": lambda fields: Function("Power", (2,)),
+    "Power": _function("Power", pow=None),
+    "SoftMax": lambda fields: _softmax(fields, log=False),
+    "SpatialSoftMax": lambda fields: _softmax(fields, log=False),
+    "LogSoftMax": lambda fields: _softmax(fields, log=True),
+    "SpatialLogSoftMax": lambda fields: _softmax(fields, log=True),
+    "SoftMin": lambda fields: Chain((Affine(-1.0), Softmax(log=False))),
+    "MulConstant": lambda fields: Affine(fields.number("constant_scalar")),
+    "AddConstant": _add_constant,
+    "Mul": lambda fields: Affine(fields.tensor("weight", (1,))),
+    "CMul": lambda fields: Affine(fields.tensor("weight")),
+    "Add": lambda fields: Affine(shift=fields.tensor("bias")),
+    "CAdd": lambda fields: Affine(shift=fields.tensor("bias")),
+    "Dropout": lambda fields: _dropout(fields, scaled_in_training=fields.flag("v2")),
+    "SpatialDropout": _dropout,
+    "VolumetricDropout": _dropout,
+    **{name: lambda fields: COPY for name in ("Copy", "GradientReversal")},
+    **{name: lambda fields: Chain() for name in ("Contiguous", "L1Penalty", "TotalVariation")},
+}

@@ -1,0 +1,98 @@
+"""Layers that reshape, cut, pad or reduce."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from tensorconv.core.storage import Shape
+from tensorconv.core.tree import Sequence
+from tensorconv.nn.fields import Fields
+from tensorconv.nn.layers import Layer, Narrow, Pad, Reduce, Repeat, Reshape, Squeeze, Transpose, View
+from tensorconv.nn.shapes import Axis, UnsupportedError
+
+
+def _target_size(fields: Fields) -> Shape:
+    size = fields.sizes("size")
+    if 0 in size or min(size) < -1 or size.count(-1) > 1:
+        raise UnsupportedError("its size is impossible")
+    return size
+
+
+def _reshape(fields: Fields) -> Layer:
+    return Reshape(
+        _target_size(fields), None if fields.get("batchMode") is None else fields.flag("batchMode")
+    )
+
+
+def _squeeze(fields: Fields) -> Layer:
+    sample_rank = fields.optional_count("numInputDims")
+    return Squeeze(Axis(fields.count("dim"), sample_rank) if fields.flag("dim") else None, sample_rank)
+
+
+def _transpose(fields: Fields) -> Layer:
+    listed, sample_rank = fields.get("permutations"), fields.optional_count("numInputDims")
+    pairs = [
+        fields.sizes("permutations", item) for item in (listed.items if isinstance(listed, Sequence) else [])
+    ]
+    if any(len(pair) != 2 for pair in pairs):
+        raise UnsupportedError("its permutations are not pairs")
+    return Transpose(tuple((Axis(first, sample_rank), Axis(second, sample_rank)) for first, second in pairs))
+
+
+def _narrow(fields: Fields) -> Layer:
+    index, length = fields.integer("index"), fields.integer("length", 1)
+    if index < 1:
+        raise UnsupportedError("its offset is negative, which versions of nn take in different ways")
+    stop = index - 1 + length if length > 0 else length + 1 or None
+    return Narrow(Axis(fields.integer("dimension")), index - 1, stop)
+
+
+def _select(fields: Fields) -> Layer:
+    index = fields.integer("index")
+    start = index - (index > 0)
+    return Narrow(Axis(fields.integer("dimension")), start, start + 1 or None, drops_axis=True)
+
+
+def _spatial_padding(fields: Fields, mode: Literal["constant", "reflect", "edge"]) -> Layer:
+    top, bottom, left, right = (fields.integer(f"pad_{side}") for side in "tblr")
+    return Pad(((Axis(-2), top, bottom), (Axis(-1), left, right)), mode)
+
+
+def _shave(fields: Fields) -> Layer:
+    margin = -fields.integer("size", least=0)
+    return Pad(((Axis(-2), margin, margin), (Axis(-1), margin, margin)))
+
+
+def _padding(fields: Fields) -> Layer:
+    if fields.count("index", 1) != 1:
+        raise UnsupportedError("it pads in the middle of an axis")
+    amount, axis = fields.integer("pad"), Axis(fields.integer("dim"), fields.optional_count("nInputDim"))
+    return Pad(((axis, max(-amount, 0), max(amount, 0)),), value=fields.number("value", 0))
+
+
+def _reduce(fields: Fields, kind: Literal["Sum", "Mean", "Max", "Min"]) -> Layer:
+    axis = Axis(fields.integer("dimension"), fields.optional_count("nInputDims"))
+    return Reduce(kind, axis, keeps_axis=not fields.flag("squeeze", default=True))
+
+
+CLASSES: dict[str, Callable[[Fields], Layer]] = {
+    "View": lambda fields: View(_target_size(fields), fields.optional_count("numInputDims")),
+    "Reshape": _reshape,
+    "Collapse": lambda fields: View((-1,), fields.count("nInputDim")),
+    "Squeeze": _squeeze,
+    "Unsqueeze": lambda fields: Repeat(fields.count("pos"), fields.optional_count("numInputDims")),
+    "Replicate": lambda fields: Repeat(
+        fields.count("dim", 1), fields.optional_count("ndim"), fields.count("nfeatures")
+    ),
+    "Transpose": _transpose,
+    "Narrow": _narrow,
+    "Select": _select,
+    "Padding": _padding,
+    "SpatialZeroPadding": lambda fields: _spatial_padding(fields, "constant"),
+    "SpatialReflectionPadding": lambda fields: _spatial_padding(fields, "reflect"),
+    "SpatialReplicationPadding": lambda fields: _spatial_padding(fields, "edge"),
+    "ShaveImage": _shave,
+    "Sum": lambda fields: _reduce(fields, "Mean" if fields.flag("sizeAverage") else "Sum"),
+    "Mean": lambda fields: _reduce(fields, "Mean"),
+    "Max": lambda fields: _reduce(fields, "Max"),
+    "Min": lambda fields: _reduce(fields, "Min"),
+}

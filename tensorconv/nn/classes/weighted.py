@@ -1,0 +1,119 @@
+"""Linear layers and convolutions."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tensorconv.core.copy import to_array
+from tensorconv.core.limits import check_expansion
+from tensorconv.core.tensor import Tensor
+from tensorconv.core.tree import Record, Sequence
+from tensorconv.nn.fields import Fields
+from tensorconv.nn.layers import Convolution, Layer, Linear, Transpose
+from tensorconv.nn.network import Chain
+from tensorconv.nn.shapes import Axis, UnsupportedError
+
+_WEIGHT_NORM_EPSILON = 1e-4
+TIME_LAST = Transpose(((Axis(-1), Axis(-2)),))
+
+
+def _linear(fields: Fields) -> Layer:
+    weight = fields.tensor("weight")
+    if weight.ndim != 2:
+        raise UnsupportedError("its weight is not a matrix")
+    return Linear(weight, fields.optional_tensor("bias", weight.shape[:1]))
+
+
+def _convolution(fields: Fields, axes: str = "HW", *, transposed: bool = False) -> Layer:
+    inputs, outputs, groups = (
+        fields.count("nInputPlane"),
+        fields.count("nOutputPlane"),
+        fields.count("groups", 1),
+    )
+    first, second = (inputs, outputs) if transposed else (outputs, inputs)
+    if first % groups or second % groups:
+        raise UnsupportedError(f"its planes do not divide into {groups} groups")
+    # An old layer has one `padding`, which wins over the newer fields.
+    padding = (fields.integer("padding", least=0),) * len(axes) if fields.flag("padding") else None
+    return Convolution(
+        fields.tensor("weight", (first, second // groups, *fields.spatial("k", axes))),
+        fields.optional_tensor("bias", (outputs,)),
+        fields.spatial("d", axes, 1),
+        padding or fields.spatial("pad", axes, 0, least=0),
+        fields.spatial("dilation", axes, 1),
+        groups,
+        fields.spatial("adj", axes, 0, least=0) if transposed else None,
+    )
+
+
+def _convolution_map(fields: Fields) -> Layer:
+    """A full convolution, with zeros for the pairs of planes that the table does not connect."""
+    inputs, outputs, kernel = (
+        fields.count("nInputPlane"),
+        fields.count("nOutputPlane"),
+        fields.spatial("k", "HW"),
+    )
+    connections = fields.tensor("connTable").size // 2
+    table = to_array(fields.tensor("connTable", (connections, 2)))
+    if not np.all((table >= 1) & (table <= (inputs, outputs))):
+        raise UnsupportedError("its connection table names planes that it does not have")
+    kernels = fields.tensor("weight", (connections, *kernel))
+    check_expansion(8 * outputs * inputs * math.prod(kernel), kernels.nbytes, "a connection table")
+    weight, planes = np.zeros((outputs, inputs, *kernel)), table.astype(int) - 1
+    np.add.at(weight, (planes[:, 1], planes[:, 0]), to_array(kernels))
+    bias = fields.optional_tensor("bias", (outputs,))
+    return Convolution(Tensor.of(weight), bias, fields.spatial("d", "HW", 1), (0, 0), (1, 1))
+
+
+def _subsampling(fields: Fields) -> Layer:
+    """Each plane's window is summed and scaled: a convolution in groups of one, with even kernels."""
+    planes, kernel = fields.count("nInputPlane"), fields.spatial("k", "HW")
+    # Some old files hold a whole kernel for each plane. Torch7 takes the first values, one for each plane.
+    scales = to_array(fields.tensor("weight")).ravel()[:planes]
+    if len(scales) < planes:
+        raise UnsupportedError("it has fewer weights than planes")
+    check_expansion(8 * planes * math.prod(kernel), scales.nbytes, "a subsampling layer")
+    weight = Tensor.of(np.broadcast_to(scales.reshape(-1, 1, 1, 1), (planes, 1, *kernel)))
+    return Convolution(
+        weight, fields.tensor("bias", (planes,)), fields.spatial("d", "HW", 1), (0, 0), (1, 1), planes
+    )
+
+
+def _temporal_convolution(fields: Fields) -> Layer:
+    outputs = fields.count("outputFrameSize")
+    weight = fields.tensor("weight", (outputs, fields.count("kW"), fields.count("inputFrameSize")))
+    bias, padding = fields.optional_tensor("bias", (outputs,)), fields.integer("padH", 0, least=0)
+    convolution = Convolution(weight.permuted((0, 2, 1)), bias, (fields.count("dW", 1),), (padding,), (1,))
+    return Chain((TIME_LAST, convolution, TIME_LAST))
+
+
+def _weight_norm(fields: Fields) -> Layer:
+    """The wrapped layer, with the weight g * v / |v| that Torch7 builds when it loads the file."""
+    listed = fields.get("modules")
+    inner = listed.items[0] if isinstance(listed, Sequence) else None
+    if not isinstance(inner, Record) or fields.count("outputDim", 1) != 1:
+        raise UnsupportedError("only weight normalisation over the first dimension is supported")
+    direction = to_array(fields.tensor("v")).astype(np.float64)
+    direction = direction.reshape(len(direction), -1)
+    length = np.sqrt(np.square(direction).sum(axis=1) + _WEIGHT_NORM_EPSILON)
+    weight = direction * (to_array(fields.tensor("g", length.shape)) / length)[:, np.newaxis]
+    return fields.module("modules.1", replace(inner, fields=inner.fields | {"weight": Tensor.of(weight)}))
+
+
+CLASSES: dict[str, Callable[[Fields], Layer]] = {
+    "Linear": _linear,
+    "LinearNoBias": _linear,
+    "SpatialConvolution": _convolution,
+    "SpatialConvolutionMM": _convolution,
+    "SpatialDilatedConvolution": _convolution,
+    "SpatialFullConvolution": lambda fields: _convolution(fields, transposed=True),
+    "SpatialConvolutionMap": _convolution_map,
+    "SpatialSubSampling": _subsampling,
+    "TemporalConvolution": _temporal_convolution,
+    "VolumetricConvolution": lambda fields: _convolution(fields, "THW"),
+    "VolumetricDilatedConvolution": lambda fields: _convolution(fields, "THW"),
+    "VolumetricFullConvolution": lambda fields: _convolution(fields, "THW", transposed=True),
+    "WeightNorm": _weight_norm,
+}

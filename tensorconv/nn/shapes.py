@@ -1,0 +1,70 @@
+"""Shapes in which a size may be unknown, and the ways in which a layer can fail to be followed."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+from tensorconv.core.errors import spell_shape
+
+Size: TypeAlias = int | None
+Dims: TypeAlias = tuple[Size, ...]
+
+
+class LayerError(Exception):
+    """Says what is wrong with a layer. Whoever runs the network fills in which layer it is."""
+
+    layer = ""
+
+    def __str__(self) -> str:
+        return f"{self.layer}: {self.args[0]}" if self.layer else str(self.args[0])
+
+
+class UnsupportedError(LayerError):
+    """The layer, or one of its settings, cannot be expressed."""
+
+
+class ShapeError(LayerError):
+    """Torch7 too would fail on an input of this shape, or the layer needs a size that is unknown."""
+
+
+class Axis(NamedTuple):
+    """An axis as nn names it: from 1, or from the end if negative, and after the batch axis if there is one."""
+
+    dimension: int
+    sample_rank: int | None = None
+
+    def of(self, rank: int) -> int:
+        batched = self.sample_rank is not None and 0 < self.sample_rank < rank
+        axis = rank + self.dimension if self.dimension < 0 else self.dimension - 1 + batched
+        require(0 <= axis < rank, f"it needs dimension {self.dimension} of an input that has {rank}")
+        return axis
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise ShapeError(complaint)
+
+
+def known(size: Size) -> int:
+    if size is None:
+        raise ShapeError("it needs a size that is not known")
+    return size
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    listed = list(sizes)
+    return None if None in listed else math.prod(map(known, listed))
+
+
+def replaced(shape: Dims, axis: int, *sizes: Size) -> Dims:
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def channel_axis(shape: Dims, spatial_rank: int, channels: int | None = None) -> int:
+    """Check the input of a layer that takes channels and spatial axes, with or without a batch axis."""
+    axis = len(shape) - spatial_rank - 1
+    wanted = spell_shape((channels, *[None] * spatial_rank))
+    require(
+        axis in (0, 1) and channels in (None, shape[axis]), f"it takes {wanted}, not {spell_shape(shape)}"
+    )
+    return axis
