@@ -1,0 +1,93 @@
+"""The Python API, which runs the same code as the commands. The options are those of `tensorconv convert`."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from typing import Any, TypeAlias, Unpack
+
+from tensorconv.core import storage
+from tensorconv.core.errors import TensorconvError, TensorconvWarning, blaming, listing
+from tensorconv.core.limits import check_memory
+from tensorconv.core.parallel import using_threads
+from tensorconv.core.tree import total_bytes
+from tensorconv.ops import batch, python_values
+from tensorconv.ops import convert as conversion
+from tensorconv.ops.inputs import open_document
+from tensorconv.ops.jobs import Destination, plan_jobs
+from tensorconv.ops.options import Options, check
+from tensorconv.ops.prepare import prepared
+from tensorconv.ops.presets import CONVERT
+from tensorconv.ops.select import only_match, select
+from tensorconv.ops.targets import choose_target
+from tensorconv.ops.transform import transform
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+
+def load(path: StrPath, item: str | None = None, **options: Unpack[Options]) -> Any:
+    """Read a file of any format, or only the `item` of that dotted name.
+
+    An array is a C-contiguous NumPy array, and a sparse matrix a SciPy one. Named items come as a dict,
+    numbered ones as a list, and text as a str. A file that stores no name gives its array itself.
+    """
+    check(options)
+    document = open_document(os.fspath(path), options.get("from_"))
+    left_out: list[str] = []
+    try:
+        with blaming(document.name), using_threads(options.get("jobs")):
+            chosen = document if item is None else document._replace(root=only_match(document.root, item)[1])
+            root = prepared(chosen, options)
+            check_memory(total_bytes(root), "its arrays")
+            values = python_values.from_tree(root, left_out)
+            if left_out and options.get("strict"):
+                raise TensorconvError(f"Python cannot hold {listing(left_out)}")
+    finally:
+        storage.forget()
+    _warn(document.notes + [f"{document.name}: left out {listing(left_out)}"] * bool(left_out))
+    return values
+
+
+def save(path: StrPath, data: Any, **options: Unpack[Options]) -> None:
+    """Write an array, or dicts and lists of arrays, sparse matrices, strings and numbers.
+
+    The format comes from `to`, or else from the suffix. The file appears whole or not at all.
+    """
+    check(options)
+    output = os.fspath(path)
+    with blaming(output), using_threads(options.get("jobs")):
+        root = transform(select(python_values.to_tree(data), options), options)
+        outcome = conversion.save(root, output, choose_target(output, options, CONVERT), options)
+    _warn(outcome.notes)
+
+
+def convert(
+    inputs: StrPath | Iterable[StrPath],
+    output: StrPath | None = None,
+    *,
+    directory: StrPath | None = None,
+    **options: Unpack[Options],
+) -> list[str]:
+    """Convert files into one `output`, or each into `directory`. Returns the paths that were written.
+
+    If a file of several fails, the others are still converted, and then the first error is raised.
+    """
+    check(options)
+    if (output is None) == (directory is None):
+        raise TypeError("give either an output or a directory")
+    paths = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    destination = Destination(
+        None if output is None else os.fspath(output), None if directory is None else os.fspath(directory)
+    )
+    notes: list[str] = []
+    results = list(batch.run(plan_jobs(paths, destination, options, CONVERT, notes), options, CONVERT))
+    outcomes = [result for result in results if not isinstance(result, TensorconvError)]
+    _warn(notes + [note for outcome in outcomes for note in outcome.notes])
+    for result in results:
+        if isinstance(result, TensorconvError):
+            raise result
+    return [path for outcome in outcomes for path in outcome.written]
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, TensorconvWarning, stacklevel=3)

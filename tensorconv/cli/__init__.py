@@ -1,0 +1,1 @@
+"""The commands. This is the one layer that prints, and that turns errors into exit statuses."""

@@ -1,0 +1,81 @@
+"""The command group, and the one place where errors become messages and exit statuses."""
+
+import io
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from tensorconv import __version__
+from tensorconv.cli import conversions, exports, queries
+from tensorconv.cli.messages import say
+from tensorconv.cli.options import examples
+from tensorconv.core.errors import TensorconvError, blaming
+from tensorconv.core.interrupts import Interrupted, raising_interrupts
+
+EXIT_STATUSES = {
+    0: "Done.",
+    1: "diff found a difference.",
+    2: "An error. Every output is as it was before, or whole and new.",
+    130: "Interrupted by Ctrl-C. Another signal, or a closed pipe, gives 128 plus the signal's number.",
+}
+
+
+@click.group(
+    "tensorconv",
+    commands=[
+        conversions.lush2mat,
+        conversions.mat2lush,
+        conversions.convert,
+        exports.export_ios,
+        exports.export_lush,
+        exports.export_onnx,
+        queries.inspect,
+        queries.diff,
+        queries.formats,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog=examples(
+        "tensorconv inspect samples/workspace.mat", "tensorconv lush2mat samples/digits.lush -o digits.mat"
+    ),
+)
+@click.version_option(__version__, prog_name="tensorconv")
+def group() -> None:
+    """Convert Lush, MATLAB and Torch7 files exactly, and say what they hold.
+
+    A conversion keeps every value or is refused. Outputs appear whole or not at all, and equal input gives equal
+    bytes. Success is silent.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with raising_interrupts(), blaming("standard output"):
+            status = _invoke(arguments)
+            sys.stdout.flush()
+            return status
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "tensorconv"
+        say(f"{error.format_message()} See '{command} --help'.")
+    except TensorconvError as error:
+        say(error)
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except Interrupted as interrupt:
+        return interrupt.exit_status
+    return 2
+
+
+def _invoke(arguments: Sequence[str]) -> int:
+    try:
+        return int(group.main(arguments, "tensorconv", standalone_mode=False) or 0)
+    except SystemExit as stop:
+        # click exits by itself after shell completion, and with status 1 on a closed pipe.
+        if isinstance(stop.__context__, BrokenPipeError):
+            raise BrokenPipeError from None
+        return int(stop.code or 0)

@@ -1,0 +1,121 @@
+"""The options that several commands share, so that each is spelled and explained once."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from tensorconv.ops.options import DTYPE_ALIASES, MAT_VERSIONS, PARTS
+from tensorconv.registry import READABLE
+from tensorconv.registry.holds import ALL_TYPES
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
+
+PATH = click.Path(allow_dash=True, readable=False)
+
+
+def combined(*decorators: Decorator) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def examples(*lines: str) -> str:
+    """An epilog. The manual pages show the same lines, and the tests run them."""
+    return "Examples:\n\n\b\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def _integers(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    words = re.split(r"\s*[,xX]\s*|\s+", text.strip("()[], "))
+    if not all(re.fullmatch(r"-?[0-9]{1,18}", word) for word in words):
+        raise click.BadParameter(f"'{text}' is not a list of whole numbers, such as 1,28,28")
+    return tuple(map(int, words))
+
+
+def _choice(names: Sequence[str]) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+output = click.option(
+    "-o", "--output", type=PATH, metavar="FILE", help="Write FILE, replacing it. - is standard output."
+)
+force = click.option("-f", "--force", is_flag=True, help="Replace an output that -o or -d did not name.")
+quiet = click.option("-q", "--quiet", is_flag=True, help="Print errors only.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="Name every output, and print every note.")
+source_format = click.option(
+    "--from",
+    "from_",
+    type=_choice(READABLE),
+    metavar="FORMAT",
+    help="Read as FORMAT, whatever the content suggests.",
+)
+var = click.option(
+    "--var", multiple=True, metavar="PATTERN",
+    help="Take only the items with this dotted name or glob. Can be repeated.",
+)  # fmt: skip
+weights = click.option(
+    "--weights", is_flag=True, help="Take only a model's parameters and running statistics."
+)
+input_shape = click.option(
+    "--input-shape", metavar="SHAPE", callback=_integers,
+    help="The shape that forward() took, with the batch axis if it had one.",
+)  # fmt: skip
+mat_version = click.option(
+    "--mat-version", type=_choice(MAT_VERSIONS),
+    help="6 is 5, and 7 is 5 with -z. The default is 5, or 7.3 once a variable reaches 2 GiB.",
+)  # fmt: skip
+
+
+def target_format(names: Sequence[str]) -> Decorator:
+    return click.option(
+        "--to", type=_choice(names), metavar="FORMAT", help=f"Write one of {', '.join(names)}."
+    )
+
+
+transforms: Decorator = combined(
+    click.option("--slice", metavar="INDEX", help="Take a part, as in NumPy: 0:100,:,::2. Indices count from 0."),
+    click.option("--permute", metavar="AXES", callback=_integers, help="Put the axes in this order: 0,2,1."),
+    click.option("--reverse-axes", is_flag=True, help="Reverse the axes, as mattorch and lushio5 did."),
+    click.option(
+        "--reshape", metavar="SHAPE", callback=_integers, help="Reshape in row-major order; one size may be -1."
+    ),
+    click.option("--squeeze", is_flag=True, help="Drop the axes of length 1."),
+    click.option("--part", type=_choice(PARTS), help="Of complex values. pair adds a last axis of 2."),
+    click.option(
+        "--dtype", type=_choice((*ALL_TYPES, *DTYPE_ALIASES)), metavar="TYPE",
+        help="Change the element type, such as to float32 or uint8. Floats may be rounded.",
+    ),
+    click.option("--lossy", is_flag=True, help="Let --dtype round and saturate values that do not fit."),
+)  # fmt: skip
+
+
+def conversion(*format_options: Decorator) -> Decorator:
+    return combined(
+        click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=PATH),
+        output,
+        click.option(
+            "-d", "--directory", type=click.Path(file_okay=False, readable=False), metavar="DIR",
+            help="Convert each input into DIR. An input directory is mirrored.",
+        ),
+        source_format,
+        *format_options,
+        click.option("-z", "--compress", is_flag=True, help="Compress inside the format, or else with gzip."),
+        var,
+        weights,
+        click.option("--name", metavar="NAME", help="Store the result under this name."),
+        transforms,
+        click.option("--strict", is_flag=True, help="Refuse to leave out text, functions or objects."),
+        click.option("--verify", is_flag=True, help="Read each output back and compare it before it takes its name."),
+        click.option("-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Use N cores. The default is all."),
+        click.option("-u", "--update", is_flag=True, help="Skip outputs that are not older than their inputs."),
+        force,
+        quiet,
+        verbose,
+    )  # fmt: skip

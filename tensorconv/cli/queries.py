@@ -1,0 +1,128 @@
+"""The commands that only look: `inspect`, `diff` and `formats`."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import Any, cast
+
+import click
+
+from tensorconv.cli import options as shared
+from tensorconv.cli.messages import print_lines, say, tell
+from tensorconv.cli.progress_bar import showing_progress
+from tensorconv.cli.tables import print_table
+from tensorconv.core.errors import TensorconvError
+from tensorconv.ops.options import Options
+from tensorconv.registry import FORMATS
+
+
+@click.command(
+    epilog=shared.examples(
+        "tensorconv inspect samples/workspace.mat --stats",
+        "tensorconv inspect samples/digits.lush --slice 0:8 --show",
+        "tensorconv inspect samples/digits-net.t7 --input-shape 1,16,16",
+        "tensorconv inspect samples/filters.lush --json --hash",
+    )
+)
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=shared.PATH)
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
+@click.option(
+    "--hash", "hashes", is_flag=True, help="Add the SHA-256 of the values, which is the same in every format."
+)
+@click.option(
+    "--stats", is_flag=True, help="Add min, max, mean, deviation, norm, NaN and Inf counts and a histogram."
+)
+@click.option("--show", is_flag=True, help="Print small arrays as numbers, and draw the others.")
+@click.option("-a", "--all", "everything", is_flag=True, help="List every item of a model or a long file.")
+@shared.input_shape
+@shared.source_format
+@shared.var
+@shared.weights
+@shared.transforms
+@shared.quiet
+def inspect(
+    inputs: tuple[str, ...],
+    as_json: bool,
+    hashes: bool,
+    stats: bool,
+    show: bool,
+    everything: bool,
+    input_shape: Sequence[int] | None,
+    quiet: bool,
+    **given: Any,
+) -> int:
+    """Say what files hold: names, shapes and types, and the layers of a model.
+
+    Values are read only for --hash, --stats and --show. The transforms work as in convert, so this shows what a
+    conversion would write.
+    """
+    from tensorconv.cli import reports
+    from tensorconv.ops.describe import Details, describe
+
+    width = shutil.get_terminal_size().columns - 2 if show and not as_json else None
+    status = 0
+    for number, path in enumerate(inputs):
+        try:
+            with showing_progress(quiet=quiet):
+                report = describe(path, Details(hashes, stats, width, input_shape), cast(Options, given))
+        except TensorconvError as error:
+            say(error)
+            status = 2
+            continue
+        tell(report.notes, quiet=quiet)
+        if as_json:
+            print(reports.as_json(report))
+        else:
+            print_lines([""] * (number > 0))
+            reports.print_report(report, everything=everything or bool(given["var"]))
+        sys.stdout.flush()
+    return status
+
+
+@click.command(
+    epilog=shared.examples(
+        "tensorconv diff samples/digits.lush samples/digits.lush",
+        "tensorconv convert samples/filters.lush --dtype float16 -o half.npy",
+        "tensorconv diff samples/filters.lush half.npy --any-type --atol 1e-3",
+    )
+)
+@click.argument("first", metavar="A", type=shared.PATH)
+@click.argument("second", metavar="B", type=shared.PATH)
+@click.option(
+    "--rtol", type=click.FloatRange(min=0), default=0.0, metavar="R", help="Allow an error of R times |b|."
+)
+@click.option(
+    "--atol", type=click.FloatRange(min=0), default=0.0, metavar="A", help="Allow a further error of A."
+)
+@click.option("--any-type", is_flag=True, help="Let element types differ.")
+@shared.var
+@shared.weights
+@shared.quiet
+def diff(first: str, second: str, rtol: float, atol: float, any_type: bool, quiet: bool, **given: Any) -> int:
+    """Compare two files of any formats by name, shape, type and value.
+
+    NaN equals NaN. Lone arrays are compared whatever their names, and the axes of length 1 that MATLAB forces on
+    scalars and vectors are no difference. Indices count from 0. The exit status is 1 if the files differ.
+    """
+    from tensorconv.ops import diff as comparison
+    from tensorconv.ops.compare import Criteria
+
+    with showing_progress(quiet=quiet):
+        found = comparison.diff(first, second, Criteria(rtol, atol, any_type), cast(Options, given))
+    print_lines(() if quiet else found)
+    return 1 if found else 0
+
+
+@click.command(epilog=shared.examples("tensorconv formats"))
+def formats() -> None:
+    """List the formats, with their suffixes and what they hold."""
+    rows = [
+        (
+            row.name,
+            row.title,
+            " ".join(row.suffixes),
+            f"read, write {row.holds.layout.value}" if row.holds else "read",
+        )
+        for row in sorted(FORMATS, key=lambda row: (row.name, row.version))
+    ]
+    print_table(("name", "format", "suffixes", "support"), rows)

@@ -1,0 +1,134 @@
+"""What `inspect` prints: tables for people, and JSON for programs."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from tensorconv.cli.messages import print_lines
+from tensorconv.cli.pictures import draw
+from tensorconv.cli.tables import print_table
+from tensorconv.core.errors import spell_shape, spell_size
+from tensorconv.ops.describe import ArrayReport, OtherReport, Report
+from tensorconv.ops.statistics import Statistics
+
+if TYPE_CHECKING:
+    from tensorconv.nn.summary import LayerSummary
+
+_MAX_TERMINAL_ROWS = 60
+_MAX_VALUE_LENGTH = 40
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def as_json(report: Report) -> str:
+    fields: dict[str, Any] = {"file": report.file, "format": report.format, "variant": report.variant}
+    fields["tensors"] = [_array_json(item) for item in report.items if isinstance(item, ArrayReport)]
+    fields["others"] = [
+        {"name": item.name, "kind": item.kind}
+        | ({} if item.value is None else {"value": _json_value(item.value)})
+        for item in report.items
+        if isinstance(item, OtherReport)
+    ]
+    if report.models:
+        fields["models"] = [_layer_json(model) for model in report.models]
+    # A byte that was not UTF-8 would be a lone surrogate, which many JSON parsers refuse.
+    text = json.dumps(fields, ensure_ascii=False, allow_nan=False)
+    return text if text.isascii() and "\x7f" not in text else "".join(map(_json_character, text))
+
+
+def _json_character(character: str) -> str:
+    if "\ud800" <= character <= "\udfff":
+        return f"\\\\x{ord(character) & 0xFF:02x}"
+    return character if " " <= character <= "~" else json.dumps(character)[1:-1].replace("\x7f", "\\u007f")
+
+
+def _json_value(value: object) -> object:
+    """JSON has no complex numbers, NaN or infinity."""
+    if isinstance(value, complex):
+        return [_json_value(value.real), _json_value(value.imag)]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _array_json(item: ArrayReport) -> dict[str, object]:
+    fields: dict[str, object] = {"name": item.name, "shape": item.shape, "dtype": item.dtype}
+    if item.is_sparse:
+        fields["sparse"] = True
+    if item.sha256:
+        fields["sha256"] = item.sha256
+    if item.stats:
+        fields["stats"] = {key: _json_value(value) for key, value in item.stats._asdict().items()}
+    return fields
+
+
+def _layer_json(layer: "LayerSummary") -> dict[str, object]:
+    return {
+        "name": layer.path,
+        "class": layer.kind,
+        "settings": layer.settings,
+        "parameters": layer.parameters,
+        "output_shape": layer.output,
+        "layers": [_layer_json(child) for child in layer.children],
+    }
+
+
+def print_report(report: Report, *, everything: bool) -> None:
+    arrays = [item for item in report.items if isinstance(item, ArrayReport)]
+    variant = f" ({report.variant})" if report.variant else ""
+    count = f"{len(arrays):,} array{'s' * (len(arrays) != 1)}"
+    print_lines(
+        [f"{report.file}: {report.format}{variant}, {count}, {spell_size(sum(a.nbytes for a in arrays))}"]
+    )
+    for model in report.models:
+        print_table(("layer", "settings", "parameters", "output"), list(_layer_rows(model, model.path, "")))
+        print_lines([""])
+
+    items = report.items if everything else _worth_listing(report)
+    print_table(("name", "shape", "type", "size", "value", "sha256"), [_item_row(item) for item in items])
+    if hidden := len(report.items) - len(items):
+        print_lines([f"... and {hidden:,} more items; --all lists them, and --var picks some"])
+    shown = [item for item in items if isinstance(item, ArrayReport)]
+    if rows := [(item.name, *_statistics_row(item.stats)) for item in shown if item.stats]:
+        print_lines([""])
+        print_table(("name", "min", "max", "mean", "std", "norm", "nan", "inf", "histogram"), rows)
+    for item in shown:
+        if item.preview:
+            print_lines(["", f"{item.name}:"])
+            print_lines(item.preview.splitlines()) if isinstance(item.preview, str) else draw(item.preview)
+
+
+def _worth_listing(report: Report) -> list[ArrayReport | OtherReport]:
+    """Without a model's settings and caches, which its tree sums up, and no longer than a few screens."""
+    items = report.items
+    for model in report.models:
+        inside, parameters = f"{model.path}." if model.path else "", set(model.parameter_names())
+        items = [item for item in items if not item.name.startswith(inside) or item.name in parameters]
+    return items[:_MAX_TERMINAL_ROWS] if sys.stdout.isatty() else items
+
+
+def _item_row(item: ArrayReport | OtherReport) -> tuple[str, ...]:
+    if isinstance(item, ArrayReport):
+        dtype = item.dtype + " sparse" * item.is_sparse
+        return item.name, spell_shape(item.shape), dtype, spell_size(item.nbytes), "", item.sha256 or ""
+    value = (
+        "" if item.value is None else item.value if isinstance(item.value, str) else repr(item.value).lower()
+    )
+    value = value if len(value) <= _MAX_VALUE_LENGTH else value[: _MAX_VALUE_LENGTH - 3] + "..."
+    return item.name, "", item.kind, "", value, ""
+
+
+def _statistics_row(stats: Statistics) -> Iterator[str]:
+    for value in (stats.min, stats.max, stats.mean, stats.std, stats.norm):
+        yield "-" if value is None else str(value) if isinstance(value, int) else f"{value:.4g}"
+    yield from (str(stats.nan), str(stats.inf))
+    tallest = max(stats.histogram, default=0)
+    yield "".join(_BARS[(count * len(_BARS) - 1) // tallest] if count else " " for count in stats.histogram)
+
+
+def _layer_rows(layer: "LayerSummary", label: str, indent: str) -> Iterator[tuple[str, ...]]:
+    parameters = f"{layer.parameters:,}" if layer.parameters else ""
+    output = "" if layer.output is None else spell_shape(layer.output)
+    yield f"{label} {layer.kind}".lstrip(), layer.settings, parameters, output
+    for number, child in enumerate(layer.children, 1):
+        branch, below = ("└─", "   ") if number == len(layer.children) else ("├─", "│  ")
+        yield from _layer_rows(child, f"{indent}{branch} {child.path.rpartition('.')[2]}", indent + below)

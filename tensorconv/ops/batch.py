@@ -1,0 +1,118 @@
+"""Running many jobs in worker processes. One that fails does not stop the others."""
+
+import os
+import signal
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from tensorconv.core import progress
+from tensorconv.core.errors import TensorconvError
+from tensorconv.core.interrupts import Interrupted, raising_interrupts
+from tensorconv.core.outputs import identities, is_stream
+from tensorconv.core.parallel import cores, using_threads
+from tensorconv.ops.convert import Outcome, convert, output_paths
+from tensorconv.ops.jobs import Job
+from tensorconv.ops.options import Options
+from tensorconv.ops.presets import Preset
+
+Result = Outcome | TensorconvError
+_work: Callable[[Job], Result]  # in a worker process: what it does with each job
+
+
+def run(jobs: list[Job], options: Options, preset: Preset) -> Iterator[Result]:
+    """The result of each job, in order."""
+    _refuse_collisions(jobs, options, preset)
+    protected = identities(path for job in jobs for path in job.inputs)
+    allowed = options.get("jobs") or cores()
+    reads_pipe = any(is_stream(path) for job in jobs for path in job.inputs)
+    workers = 1 if reads_pipe else min(allowed, len(jobs))
+
+    def work(job: Job) -> Result:
+        try:
+            with using_threads(max(allowed // workers, 1)):
+                return convert(job, options, preset, protected)
+        except TensorconvError as error:
+            return error
+
+    if len(jobs) == 1:
+        yield work(jobs[0])
+        return
+    sizes = [os.path.getsize(job.inputs[0]) if os.path.isfile(job.inputs[0]) else 0 for job in jobs]
+    progress.begin("converting", sum(sizes))
+    quiet_work = partial(_without_progress, work)
+    results = map(quiet_work, jobs) if workers == 1 else _in_processes(quiet_work, jobs, workers)
+    for result, size in zip(results, sizes, strict=True):
+        progress.advance(size)
+        yield result
+
+
+def _without_progress(work: Callable[[Job], Result], job: Job) -> Result:
+    with progress.reporting_to(progress.Meter()):
+        return work(job)
+
+
+def _refuse_collisions(jobs: list[Job], options: Options, preset: Preset) -> None:
+    """Two jobs can share an output by name, or because one splits into STEM.NAME and another has that stem."""
+    stems = Counter(job.output.removesuffix(job.target.ending) for job in jobs)
+    prefixes = {stem[:at] for stem in stems for at, character in enumerate(stem) if character == "."}
+    writers: dict[str, Job] = {}
+    for job in jobs:
+        stem, paths = job.output.removesuffix(job.target.ending), [job.output]
+        nested = stem in prefixes or any(
+            stem[:at] in stems for at, character in enumerate(stem) if character == "."
+        )
+        if nested and not is_stream(job.inputs[0]):
+            with suppress(TensorconvError):  # The job itself will report it.
+                paths = output_paths(job, options, preset)
+        for path in paths:
+            if (other := writers.setdefault(path, job)) is not job:
+                raise TensorconvError(
+                    f"would be written for both {other.inputs[0]} and {job.inputs[0]}; nothing was converted",
+                    path,
+                )
+
+
+def _in_processes(work: Callable[[Job], Result], jobs: list[Job], workers: int) -> Iterator[Result]:
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    # Forked workers start with NumPy already imported, and inherit `work` without pickling.
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (work,))
+    try:
+        yield from pool.map(_run_in_worker, jobs, chunksize=max(1, min(len(jobs) // (16 * workers), 32)))
+    except BrokenProcessPool:
+        raise TensorconvError("a worker was killed, perhaps for lack of memory; try a smaller -j") from None
+    except BaseException:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(work: Callable[[Job], Result]) -> None:
+    import multiprocessing
+
+    global _work
+    _work = work
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)  # An idle worker has nothing to clean up.
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _run_in_worker(job: Job) -> Result:
+    try:
+        with raising_interrupts():
+            return _work(job)
+    except Interrupted as interrupt:
+        os._exit(interrupt.exit_status)

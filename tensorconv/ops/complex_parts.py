@@ -1,0 +1,59 @@
+"""--part: real arrays out of complex ones. A real array counts as having no imaginary part, as in NumPy."""
+
+import numpy as np
+
+from tensorconv.core.storage import Array, Storage, View
+from tensorconv.core.tensor import Tensor
+
+
+def part_of(tensor: Tensor, part: str) -> Tensor:
+    dtype = tensor.dtype
+    real_type = np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    match part:
+        case "real":
+            return tensor.mapped(real_type, np.real)
+        case "imag":
+            return tensor.mapped(real_type, np.imag)
+        case "conj":
+            return tensor.mapped(dtype, np.conj) if dtype.kind == "c" else tensor
+        case "abs" if dtype.kind == "i":  # The lowest value has no absolute value of its own type.
+            unsigned = np.dtype(f"u{dtype.itemsize}")
+            return tensor.mapped(unsigned, lambda values: np.abs(values).astype(unsigned))
+        case "abs":
+            return tensor.mapped(real_type, np.abs)
+        case "angle":
+            angle_type = real_type if real_type.kind == "f" else np.dtype(np.float64)
+            return tensor.mapped(
+                angle_type, lambda values: np.arctan2(values.imag, values.real, dtype=angle_type)
+            )
+    shape, strides, offset = tensor.view
+    paired = View((*shape, 2), (*(2 * stride for stride in strides), 1), 2 * offset)
+    return Tensor(_Pairs(tensor.storage), paired)
+
+
+class _Pairs(Storage):
+    """Each element as its real and its imaginary part. In a view, only the axis of the pair has stride 1."""
+
+    __slots__ = ("_whole",)
+
+    def __init__(self, whole: Storage) -> None:
+        self.dtype = np.finfo(whole.dtype).dtype if whole.dtype.kind == "c" else whole.dtype
+        self._whole = whole
+
+    def gather(self, view: View) -> Array:
+        steps = list(zip(view.shape, view.strides, strict=True))
+        axis = next((axis for axis, step in enumerate(steps) if step == (2, 1)), None)
+        shape = tuple(1 if at == axis else extent for at, extent in enumerate(view.shape))
+        values = self._whole.gather(
+            View(shape, tuple(stride // 2 for stride in view.strides), view.offset // 2)
+        )
+        if axis is None:
+            return values.imag if view.offset % 2 else values.real
+        return np.concatenate((values.real, values.imag), axis)
+
+    def opened(self) -> Storage:
+        return _Pairs(self._whole.opened())
+
+    @property
+    def in_memory(self) -> bool:
+        return self._whole.in_memory

@@ -1,0 +1,165 @@
+"""One conversion: read, select, transform, adapt, write, verify."""
+
+import os
+from collections.abc import Iterable
+from typing import BinaryIO, NamedTuple
+
+from tensorconv import registry
+from tensorconv.core import compression, progress, storage
+from tensorconv.core.errors import LossError, blaming, listing
+from tensorconv.core.outputs import FileIdentity, Outputs, is_stream
+from tensorconv.core.scratch import scratch_file
+from tensorconv.core.source import FileSource
+from tensorconv.core.tree import UNNAMED, Node, Record, distinct, total_bytes, variables
+from tensorconv.formats import WriteOptions
+from tensorconv.ops.adapt import TooLargeError, adapt
+from tensorconv.ops.inputs import display_name, open_document, read_document
+from tensorconv.ops.jobs import Job
+from tensorconv.ops.naming import file_names
+from tensorconv.ops.options import Options
+from tensorconv.ops.prepare import prepared
+from tensorconv.ops.presets import Preset
+from tensorconv.ops.select import is_unnamed
+from tensorconv.ops.targets import Target, split_name
+from tensorconv.registry.holds import Layout
+
+
+class Outcome(NamedTuple):
+    written: list[str]
+    notes: list[str]
+
+
+class _Output(NamedTuple):
+    path: str
+    root: Node
+    target: Target
+
+
+def convert(job: Job, options: Options, preset: Preset, protected: frozenset[FileIdentity]) -> Outcome:
+    update = options.get("update")
+    if update and _up_to_date([job.output], job.inputs):
+        return Outcome([], [])
+    try:
+        outputs, notes = _read_and_plan(job, options, preset)
+        if update and _up_to_date((output.path for output in outputs), job.inputs):
+            return Outcome([], [])
+        _write_all(outputs, _subject(job), options, protected)
+    finally:
+        storage.forget()
+    return Outcome([output.path for output in outputs], notes)
+
+
+def save(root: Node, path: str, target: Target, options: Options) -> Outcome:
+    """Write a tree that comes from no file."""
+    with blaming(path):
+        outputs, notes = _plan(root, Job((), path, target), options)
+    _write_all(outputs, path, options, frozenset())
+    return Outcome([path], [f"{path}: {note}" for note in notes])
+
+
+def output_paths(job: Job, options: Options, preset: Preset) -> list[str]:
+    return [output.path for output in _read_and_plan(job, options, preset)[0]]
+
+
+def _subject(job: Job) -> str:
+    """The file that a message about the job as a whole names."""
+    return display_name(job.inputs[0]) if len(job.inputs) == 1 else job.output
+
+
+def _up_to_date(outputs: Iterable[str], inputs: tuple[str, ...]) -> bool:
+    try:
+        newest = max(os.stat(path).st_mtime_ns for path in inputs)
+        return not any(map(is_stream, inputs)) and all(
+            not is_stream(path) and path not in inputs and os.stat(path).st_mtime_ns >= newest
+            for path in outputs
+        )
+    except OSError:
+        return False
+
+
+def _read_and_plan(job: Job, options: Options, preset: Preset) -> tuple[list[_Output], list[str]]:
+    documents = [open_document(path, options.get("from_"), preset) for path in job.inputs]
+    if len(documents) == 1:
+        root = prepared(documents[0], options)
+    else:
+        roots = [prepared(document, options | {"name": None}) for document in documents]
+        names = distinct([split_name(path)[0] for path in job.inputs])
+        root = Record({
+            name: variables(tree)[UNNAMED] if is_unnamed(tree) else tree
+            for name, tree in zip(names, roots, strict=True)
+        })  # fmt: skip
+        root = Record({name: root}) if (name := options.get("name")) else root
+    with blaming(_subject(job)):
+        outputs, notes = _plan(root, job, options)
+    read_notes = [note for document in documents for note in document.notes]
+    return outputs, read_notes + [f"{_subject(job)}: {note}" for note in notes]
+
+
+def _plan(root: Node, job: Job, options: Options) -> tuple[list[_Output], list[str]]:
+    target = job.target
+    try:
+        plan = adapt(root, target.format)
+    except TooLargeError:
+        if not target.may_upgrade:
+            raise
+        target = target._replace(format=registry.named("mat", "7.3"))
+        plan = adapt(root, target.format)
+    notes = plan.changes
+    if plan.left_out:
+        loss = f"{target.format.title} cannot hold {listing(plan.left_out, 10)}"
+        if options.get("strict"):
+            raise LossError(f"{loss}; leave them out with --var, or drop --strict")
+        notes = [f"left out, since {loss}", *notes]
+
+    assert target.format.holds
+    if target.format.holds.layout is not Layout.ONE:
+        return [_Output(job.output, plan.root, target)], notes
+    arrays = variables(plan.root)
+    if len(arrays) == 1:
+        return [_Output(job.output, next(iter(arrays.values())), target)], notes
+    if not job.may_split:
+        raise LossError(
+            f"there are {len(arrays):,} arrays ({listing(arrays)}), and {target.format.title} holds one; "
+            "pick it with --var, or use -d for a file each"
+        )
+    stem = job.output.removesuffix(target.ending)
+    parts = file_names(list(arrays), len(os.fsencode(os.path.basename(job.output))))
+    notes += [f"'{old}' is renamed '{new}'" for old, new in zip(arrays, parts, strict=True) if old != new]
+    paths = [f"{stem}.{part}{target.ending}" for part in parts]
+    return [_Output(path, array, target) for path, array in zip(paths, arrays.values(), strict=True)], notes
+
+
+def _write_all(
+    outputs: list[_Output], subject: str, options: Options, protected: frozenset[FileIdentity]
+) -> None:
+    with Outputs(protected) as staging:
+        for path, root, target in outputs:
+            try:
+                with staging.create(path, binary=bool(target.wrapper) or not target.format.is_text) as file:
+                    _write(root, target, file)
+                    if options.get("verify"):
+                        _verify(root, target, file, path)
+            except LossError as error:  # It is the input that holds the value.
+                raise LossError(error.cause, subject) from None
+
+
+def _write(root: Node, target: Target, file: BinaryIO) -> None:
+    progress.begin("writing", total_bytes(root))
+    write, settings = target.format.writer(), WriteOptions(target.compress, target.suffix)
+    if not target.wrapper:
+        write(root, file, settings)
+        return
+    with scratch_file() as plain:
+        write(root, plain, settings)
+        compression.wrap(FileSource(plain, "a scratch file"), target.wrapper, file)
+
+
+def _verify(root: Node, target: Target, file: BinaryIO, path: str) -> None:
+    from tensorconv.ops.compare import Criteria, Side, differences
+
+    file.flush()
+    written = read_document(FileSource(open(os.dup(file.fileno()), "rb"), path), target.format.name)  # noqa: SIM115
+    progress.begin("verifying", total_bytes(root))
+    criteria = Criteria(any_type=target.format.is_text)  # Text stores no types.
+    if found := list(differences(Side("the input", root), Side("the output", written.root), criteria)):
+        raise LossError(f"the output did not read back the same, and was discarded: {found[0]}")

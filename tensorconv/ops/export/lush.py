@@ -1,0 +1,102 @@
+"""A model as lushexport's files: Lush matrices named PREFIX_CLASS_PART.mat, with nesting in the prefix."""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from tensorconv import registry
+from tensorconv.core.copy import reshaped
+from tensorconv.core.outputs import FileIdentity, Outputs
+from tensorconv.core.tensor import Tensor
+from tensorconv.core.tree import Record, variables
+from tensorconv.formats import WriteOptions
+from tensorconv.nn.classes import recognise
+from tensorconv.nn.layers import Convolution
+from tensorconv.nn.parameters import parameters_of, submodules
+from tensorconv.ops.adapt import adapt
+from tensorconv.ops.naming import file_names
+
+_LUSH = registry.named("lush")
+_PLAIN_CONVOLUTIONS = ("SpatialConvolution", "SpatialConvolutionMM")
+_PART_NAMES = {
+    "nn.SpatialConvolutionMap": {
+        "weight": "convolution_kernel",
+        "connTable": "convolution_table",
+        "bias": "bias_coeff",
+    },
+    "nn.Diag": {"weight": "diag_coeff"},
+    "nn.DivisiveNormalization": {"kernel": "kernel"},
+}
+
+
+def files_of(model: Record, prefix: str, cached_outputs: bool) -> tuple[dict[str, Tensor | None], list[str]]:
+    """Each file's name and matrix, or None for an empty marker. Also notes."""
+    notes: list[str] = []
+    parts = list(_parts(model, prefix, cached_outputs, notes))
+    names = file_names([name for name, _ in parts])
+    notes += [f"'{old}' is renamed '{new}'" for (old, _), new in zip(parts, names, strict=True) if old != new]
+    files: dict[str, Tensor | None] = {}
+    for name, (_, tensor) in zip(names, parts, strict=True):
+        fitted = tensor and variables(adapt(Record({name: tensor}), _LUSH).root)[name]
+        assert fitted is None or isinstance(fitted, Tensor)
+        files[name + ".mat"] = fitted
+    return files, notes
+
+
+def write_files(files: dict[str, Tensor | None], directory: str, protected: frozenset[FileIdentity]) -> None:
+    with Outputs(protected) as outputs:
+        for name, tensor in files.items():
+            with outputs.create(os.path.join(directory, name)) as file:
+                if tensor:
+                    _LUSH.writer()(tensor, file, WriteOptions())
+
+
+def _parts(
+    module: Record, prefix: str, cached_outputs: bool, notes: list[str]
+) -> Iterator[tuple[str, Tensor | None]]:
+    stem = f"{prefix}_{module.kind}"
+    own, inner = _own_parts(module), submodules(module)
+    yield from ((f"{stem}_{part}", tensor) for part, tensor in own.items())
+    if module.kind != "nn.Sequential" and not _has_parameters(module):
+        yield f"{stem}_noparam", None
+    for key, child in inner:
+        if key.startswith("modules."):
+            yield from _parts(child, f"{stem}_layer{key.removeprefix('modules.')}", cached_outputs, notes)
+        elif module.kind == "unsup.ConvPSD":
+            yield from _parts(child, f"{prefix}_{key}", False, notes)
+        else:
+            yield from _parts(child, f"{stem}_{key}", cached_outputs, notes)
+    if cached_outputs:
+        output = module.fields.get("output")
+        if isinstance(output, Tensor) and output.size:
+            yield f"{stem}_output", output
+        else:
+            notes.append(f"{stem} has no cached output tensor")
+
+
+def _has_parameters(module: Record) -> bool:
+    return bool(_own_parts(module)) or any(_has_parameters(child) for _, child in submodules(module))
+
+
+def _own_parts(module: Record) -> dict[str, Tensor]:
+    parameters, names = parameters_of(module), _PART_NAMES.get(module.kind, {})
+    parameters |= {key: node for key in names if isinstance(node := module.fields.get(key), Tensor)}
+    if module.kind.partition(".")[2] in _PLAIN_CONVOLUTIONS:
+        layer = recognise("", module).body
+        if isinstance(layer, Convolution):
+            parameters |= _kernels_and_table(layer)
+            names = _PART_NAMES["nn.SpatialConvolutionMap"]
+    return {names.get(key, key): tensor for key, tensor in parameters.items()}
+
+
+def _kernels_and_table(layer: Convolution) -> dict[str, Tensor]:
+    """A kernel for each connection, and a 0-based table of (input, output) with the input varying fastest."""
+    outputs, per_group = layer.weight.shape[:2]
+    target, source = np.divmod(np.arange(outputs * per_group), per_group)
+    source += target // (outputs // layer.groups) * per_group
+    table = np.stack([source, target], axis=1).astype(np.int32)
+    return {
+        "weight": reshaped(layer.weight, (outputs * per_group, *layer.kernel)),
+        "connTable": Tensor.of(table),
+    }

@@ -1,0 +1,123 @@
+"""From the paths that a user gave to a list of jobs, each with its inputs and its output."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tensorconv import registry
+from tensorconv.core.compression import wrapper_of
+from tensorconv.core.errors import FormatError, TensorconvError, listing
+from tensorconv.core.outputs import STANDARD_STREAM, is_stream
+from tensorconv.core.source import FileSource
+from tensorconv.ops.options import Options
+from tensorconv.ops.presets import Preset
+from tensorconv.ops.targets import DATA_SUFFIXES, Target, choose_target, split_name
+from tensorconv.registry.sniffers import HEAD_BYTES
+
+_ROW_OF_NUMBERS = re.compile(rb"^[-+.,;|\"eE \t]*\d[-+.,;|\"eE \t\d]*\r?$", re.MULTILINE)
+
+
+class Job(NamedTuple):
+    inputs: tuple[str, ...]
+    output: str
+    target: Target
+    may_split: bool = False  # into a file for each array, if the format holds only one
+
+
+class Destination(NamedTuple):
+    file: str | None = None
+    directory: str | None = None
+    force: bool = False
+
+
+def plan_jobs(
+    paths: Sequence[str], destination: Destination, options: Options, preset: Preset, notes: list[str]
+) -> list[Job]:
+    if destination.file is not None and destination.directory is not None:
+        raise TensorconvError("give either -o or -d, not both")
+    if list(paths).count(STANDARD_STREAM) > 1 and (destination.file or destination.directory):
+        raise TensorconvError("standard input can be read only once")
+    if destination.directory is not None:
+        target = choose_target(None, options, preset)
+        return [
+            Job(
+                (path,), _named_after(path, folder, target.ending, target.format.name), target, may_split=True
+            )
+            for path, folder in _expanded(paths, destination.directory, preset, notes)
+        ]
+    if destination.file is not None:
+        return [Job(tuple(paths), destination.file, choose_target(destination.file, options, preset))]
+    target = choose_target(paths[1] if len(paths) == 2 else None, options, preset)
+    output = implied_output(paths, target.ending, target.format.name, force=destination.force)
+    return [Job((paths[0],), output, target)]
+
+
+def implied_output(paths: Sequence[str], ending: str, label: str, *, force: bool) -> str:
+    """The output of `COMMAND IN OUT` or `COMMAND IN`. A glob can give either, so it must be a new file."""
+    if len(paths) > 2:
+        raise TensorconvError("with several inputs, use -d DIR to convert each or -o FILE to merge them")
+    if len(paths) == 2 or paths[0] == STANDARD_STREAM:
+        output = paths[-1]
+    else:
+        output = _named_after(paths[0], os.path.dirname(paths[0]), ending, label)
+    if os.path.lexists(output) and not force and not is_stream(output):
+        raise TensorconvError("exists already; replace it with --force, or name it with -o", output)
+    return output
+
+
+def _named_after(path: str, folder: str, ending: str, label: str) -> str:
+    stem = os.path.join(folder, split_name(path)[0])
+    if os.path.abspath(stem + ending) != os.path.abspath(path):
+        return stem + ending
+    return f"{stem}.{'matlab' if label == 'mat' else label}{ending}"
+
+
+def _expanded(
+    paths: Sequence[str], directory: str, preset: Preset, notes: list[str]
+) -> Iterator[tuple[str, str]]:
+    """Each input file with the folder for its output. A directory's tree is mirrored."""
+    for path in dict.fromkeys(paths):
+        if not os.path.isdir(path):
+            yield path, directory
+            continue
+        found = {file: _is_input(file, preset) for file in _files_below(path, os.path.realpath(directory))}
+        if not any(found.values()):
+            raise TensorconvError(f"holds no file that {preset.command} takes", path)
+        if skipped := [os.path.relpath(file, path) for file, is_input in found.items() if not is_input]:
+            notes.append(f"{path}: skipped what {preset.command} does not take: {listing(skipped)}")
+        for file in filter(found.get, found):
+            yield (
+                file,
+                os.path.normpath(os.path.join(directory, os.path.relpath(os.path.dirname(file), path))),
+            )
+
+
+def _files_below(top: str, excluded: str) -> Iterator[str]:
+    def fail(error: OSError) -> None:
+        raise TensorconvError(error.strerror or "cannot be listed", error.filename)
+
+    for folder, folders, names in os.walk(top, onerror=fail):
+        visible = (name for name in sorted(folders) if not name.startswith("."))
+        folders[:] = [name for name in visible if os.path.realpath(os.path.join(folder, name)) != excluded]
+        # A link to a folder is listed, to be named as skipped. Following it could lead anywhere.
+        links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+        yield from (os.path.join(folder, name) for name in sorted(names + links) if not name.startswith("."))
+
+
+def _is_input(path: str, preset: Preset) -> bool:
+    """Whether a file found in a directory is data for this command. A broken one counts, to be reported."""
+    stem, suffix, _ = split_name(path)
+    if os.path.isdir(path) or is_stream(path) or stem.endswith((".tar", ".tgz", ".zip")):
+        return False
+    try:
+        source = FileSource(open(path, "rb"), path)  # noqa: SIM115
+        if wrapper_of(source):
+            return True
+        head = source.peek(0, HEAD_BYTES)
+        found = registry.detect(head)
+    except (FormatError, OSError):
+        return suffix in DATA_SUFFIXES
+    if found.name == "text" and not _ROW_OF_NUMBERS.search(head):
+        return suffix in DATA_SUFFIXES - {".txt"}
+    return found.name in preset.reads

@@ -1,0 +1,60 @@
+"""The options of a conversion, which are the same on the command line and in the Python API."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from tensorconv.core.errors import TensorconvError, suggestion
+from tensorconv.registry import READABLE, WRITABLE
+from tensorconv.registry.holds import ALL_TYPES
+
+PARTS = ("real", "imag", "abs", "angle", "conj", "pair")
+MAT_VERSIONS = ("4", "5", "6", "7", "7.3")
+DTYPE_ALIASES = {"double": "float64", "single": "float32", "half": "float16", "logical": "bool"}
+
+
+class Options(TypedDict, total=False):
+    """Each key is the command-line option of that name, and `from_` is `--from`."""
+
+    from_: str | None
+    var: str | Sequence[str]
+    weights: bool
+    name: str | None
+    slice: str | None
+    permute: Sequence[int] | None
+    reverse_axes: bool
+    reshape: Sequence[int] | None
+    squeeze: bool
+    part: str | None
+    dtype: str | None
+    lossy: bool
+    to: str | None
+    mat_version: str | None
+    compress: bool
+    strict: bool
+    verify: bool
+    update: bool
+    jobs: int | None
+
+
+_CHOICES = {
+    "from_": READABLE,
+    "to": WRITABLE,
+    "part": PARTS,
+    "mat_version": MAT_VERSIONS,
+    "dtype": (*ALL_TYPES, *DTYPE_ALIASES),
+}
+
+
+def check(options: Options) -> None:
+    for key, value in options.items():
+        if key not in Options.__annotations__:
+            raise TypeError(f"there is no option '{key}'{suggestion(key, Options.__annotations__)}")
+        if key in _CHOICES and value is not None and value not in _CHOICES[key]:
+            raise TensorconvError(
+                f"{key} must be one of the strings {', '.join(_CHOICES[key])}; not {value!r}"
+            )
+
+
+def patterns(options: Options) -> Sequence[str]:
+    given = options.get("var") or ()
+    return (given,) if isinstance(given, str) else given
