@@ -139,7 +139,7 @@ class _Planner:
         return self._typed(name, tensor).with_rank(holds.min_rank)
 
     def _typed(self, name: str, tensor: Tensor) -> Tensor:
-        dtype = _stand_in(tensor.dtype, self._holds.dtypes)
+        dtype = stand_in(tensor.dtype, self._holds.dtypes)
         if dtype is None:
             narrower = " or --dtype complex64" if "complex64" in self._holds.dtypes else ""
             raise LossError(
@@ -220,7 +220,7 @@ def _without_holes(sequence: Sequence) -> Sequence:
 
 
 @cache
-def _stand_in(dtype: DType, held: tuple[str, ...]) -> DType | None:
+def stand_in(dtype: DType, held: tuple[str, ...]) -> DType | None:
     """The smallest held type that `dtype` always fits, or else the one that its values may fit."""
     types = sorted(map(np.dtype, held), key=lambda other: (other.itemsize, other.kind != "u"))
     if dtype in types:

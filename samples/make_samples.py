@@ -1,0 +1,104 @@
+"""Make the sample files. They are synthetic, and only the network is written by tensorconv's own code."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.io import savemat
+from scipy.ndimage import affine_transform
+
+from tensorconv.core.tensor import Tensor
+from tensorconv.core.tree import Record, Scalar, Sequence
+from tensorconv.formats import WriteOptions, t7
+from tensorconv.formats.t7.objects import BareStorage
+
+HERE = Path(__file__).parent
+GLYPHS = """
+.###. ..#.. .###. ####. ...#. ##### ..##. ##### .###. .###.
+#...# .##.. #...# ....# ..##. #.... .#... ....# #...# #...#
+#...# ..#.. ....# ....# .#.#. ####. #.... ...#. #...# #...#
+#...# ..#.. ...#. .###. #..#. ....# ####. ..#.. .###. .####
+#...# ..#.. ..#.. ....# ##### ....# #...# .#... #...# ....#
+#...# ..#.. .#... ....# ...#. #...# #...# .#... #...# ...#.
+.###. .###. ##### ####. ...#. .###. .###. .#... .###. .##..
+"""
+
+
+def draw_digits(labels, random):
+    rows = [line.split() for line in GLYPHS.strip().splitlines()]
+    font = np.array([[[mark == "#" for mark in glyph] for glyph in row] for row in rows], float).swapaxes(
+        0, 1
+    )
+    images = []
+    for label in labels:
+        warp = np.eye(2) * 0.55 + random.normal(0, 0.03, (2, 2))
+        offset = (3, 2) - warp @ (7.5, 7.5) + random.normal(0, 0.25, 2)
+        images.append(affine_transform(font[label], warp, offset, (16, 16), order=1, mode="grid-constant"))
+    return (np.array(images) * 255).round().astype(np.uint8)
+
+
+def gabor_filters(count, size):
+    y, x = np.mgrid[:size, :size] - size // 2
+    angles = np.arange(count)[:, None, None] * 2 * np.pi / count
+    waves = np.sin(1.3 * (x * np.cos(angles) + y * np.sin(angles)))
+    return (waves * np.exp(-(x**2 + y**2) / (size**2 / 8)) / size).astype(np.float32)
+
+
+def module(kind, **fields):
+    empty = Tensor.of(np.empty(0, np.float32))
+    nodes = {"output": empty, "gradInput": empty}
+    for name, value in fields.items():
+        if isinstance(value, np.ndarray):
+            value = Tensor.of(value.astype(np.float32))
+        nodes[name] = Scalar(value) if isinstance(value, int | float) else value
+    return Record(nodes, kind)
+
+
+def fit_network(images, labels):
+    """Gabor filters, and a linear classifier fitted by ridge regression on what they give."""
+    filters = gabor_filters(8, 5)
+    responses = np.einsum("nyxhw,fhw->nfyx", sliding_window_view(images / 255, (5, 5), (1, 2)), filters)
+    pooled = responses.clip(0).reshape(-1, 8, 4, 3, 4, 3).max(axis=(3, 5)).reshape(-1, 128)
+    features = np.column_stack([pooled, np.ones(len(pooled))])
+    solution = np.linalg.solve(features.T @ features + np.eye(129), features.T @ (10 * np.eye(10)[labels]))
+    size = Tensor.of(np.array([128]))
+    layers = [
+        module(
+            "nn.SpatialConvolution", nInputPlane=1, nOutputPlane=8, kW=5, kH=5, dW=1, dH=1, padW=0, padH=0,
+            weight=filters[:, None], bias=np.zeros(8),
+        ),
+        module("nn.ReLU", threshold=0, val=0, inplace=False),
+        module("nn.SpatialMaxPooling", kW=3, kH=3, dW=3, dH=3, padW=0, padH=0, ceil_mode=False),
+        module("nn.View", size=BareStorage(size.storage, size.view), numElements=128, numInputDims=3),
+        module("nn.Linear", weight=solution[:-1].T, bias=solution[-1]),
+    ]  # fmt: skip
+    return module("nn.Sequential", modules=Sequence.of(layers))
+
+
+def write_lush(name, magic, array):
+    (HERE / name).write_bytes(struct.pack("<5i", magic, 3, *array.shape) + array.tobytes())
+
+
+def main():
+    random = np.random.default_rng(7)
+    labels = (np.arange(40) % 10).astype(np.uint8)
+    images, filters = draw_digits(labels, random), gabor_filters(8, 9)
+    write_lush("digits.lush", 0x1E3D4C55, images)
+    write_lush("filters.lush", 0x1E3D4C51, filters)
+    (HERE / "labels-idx1-ubyte").write_bytes(struct.pack(">2i", 0x801, len(labels)) + labels.tobytes())
+    workspace = {
+        "images": images[:10],
+        "labels": labels[:10, None].astype(float),
+        "spectrum": np.fft.fft2(filters[0].astype(float)),
+        "settings": {"title": "synthetic digits", "wavelength": 2 * np.pi / 1.3},
+    }
+    savemat(HERE / "workspace.mat", workspace, do_compression=True)
+
+    training_labels = np.arange(1000) % 10
+    with (HERE / "digits-net.t7").open("wb") as file:
+        t7.write(fit_network(draw_digits(training_labels, random), training_labels), file, WriteOptions())
+
+
+if __name__ == "__main__":
+    main()

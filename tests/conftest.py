@@ -1,0 +1,70 @@
+import json
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tensorconv.cli.main import run
+from tensorconv.core import copy, reorder, storage
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+class Done(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def tensors(self):
+        """What `inspect --json --hash` listed."""
+        return {
+            item["name"]: (item["shape"], item["dtype"], item["sha256"]) for item in self.json()["tensors"]
+        }
+
+
+@pytest.fixture(autouse=True)
+def in_fresh_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run a command in this process."""
+
+    def invoke(*arguments):
+        capfd.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Done(status, *capfd.readouterr())
+
+    return invoke
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch):
+    """Shrink every buffer, so that small arrays take the paths of huge ones."""
+    for name, size in {
+        "BLOCK_BYTES": 64,
+        "PIECE_BYTES": 256,
+        "SLAB_BYTES": 2048,
+        "LONG_RUN_BYTES": 32,
+    }.items():
+        monkeypatch.setattr(copy, name, size)
+    monkeypatch.setattr(copy, "_FILE_WRITE_BIAS", 2)
+    monkeypatch.setattr(copy, "_MEMORY_WRITE_BIAS", 4)
+    monkeypatch.setattr(reorder, "_TILE_BYTES", 128)
+    monkeypatch.setattr(reorder, "_CACHE_LINE", 4)
+    monkeypatch.setattr(reorder, "_SHORT_AXIS", 3)
+    monkeypatch.setattr(storage, "_GAP_BYTES", 16)
+    monkeypatch.setattr(storage, "_MAX_WASTED_BYTES", 32)

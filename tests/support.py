@@ -1,0 +1,47 @@
+"""Paths, and the outside programs that tests compare against."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+PROJECT = Path(__file__).parent.parent
+DATA = PROJECT / "tests" / "data"
+SAMPLES = PROJECT / "samples"
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+
+# The installed command is beside the interpreter, whether or not its environment is active.
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def shell(script, **options):
+    """Run a line as a user would, through the installed command."""
+    command = ["bash", "-e", "-o", "pipefail", "-c", script]
+    return subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=300, **options)
+
+
+def octave(script):
+    done = subprocess.run(
+        ["octave-cli", "--norc", "--quiet", "--eval", script], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def assert_same(got, wanted):
+    """Equal in shape, type and every bit."""
+    got, wanted = np.asarray(got), np.asarray(wanted)
+    assert (got.shape, got.dtype.newbyteorder("=")) == (wanted.shape, wanted.dtype.newbyteorder("="))
+    assert got.astype(wanted.dtype).tobytes() == wanted.tobytes()
+
+
+def files_here():
+    return sorted(str(path) for path in Path().rglob("*") if not path.is_dir())
