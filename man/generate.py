@@ -41,9 +41,8 @@ def page(name, command, context):
         lines += definitions(
             "COMMANDS", [(word, summary(each) + ".") for word, each in group.commands.items()]
         )
-    lines += definitions(
-        "OPTIONS", filter(None, (one.get_help_record(context) for one in command.get_params(context)))
-    )
+    options = [one for one in command.get_params(context) if isinstance(one, click.Option)]
+    lines += definitions("OPTIONS", [option.get_help_record(context) for option in options])
     lines += [".SH EXAMPLES", ".nf", *map(roff, command.epilog.partition("\b\n")[2].splitlines()), ".fi"]
     lines += definitions(
         "EXIT STATUS",

@@ -46,7 +46,9 @@ def cli(capfd):
     def invoke(*arguments):
         capfd.readouterr()
         status = run([str(argument) for argument in arguments])
-        return Done(status, *capfd.readouterr())
+        done = Done(status, *capfd.readouterr())
+        assert "internal error" not in done.err
+        return done
 
     return invoke
 

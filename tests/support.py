@@ -45,3 +45,9 @@ def assert_same(got, wanted):
 
 def files_here():
     return sorted(str(path) for path in Path().rglob("*") if not path.is_dir())
+
+
+def bytes_read():
+    """How much this process has read so far, by any library."""
+    counters = Path("/proc/self/io")
+    return int(counters.read_text().split()[1]) if counters.exists() else pytest.skip("needs /proc/self/io")

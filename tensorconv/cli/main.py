@@ -1,6 +1,7 @@
 """The command group, and the one place where errors become messages and exit statuses."""
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from tensorconv.cli.options import examples
 from tensorconv.core.errors import TensorconvError, blaming
 from tensorconv.core.interrupts import Interrupted, raising_interrupts
 
+_COMPLETE = "_TENSORCONV_COMPLETE"
 EXIT_STATUSES = {
     0: "Done.",
     1: "diff found a difference.",
@@ -68,14 +70,21 @@ def run(arguments: Sequence[str]) -> int:
         return 128 + signal.SIGPIPE
     except Interrupted as interrupt:
         return interrupt.exit_status
+    except (
+        Exception
+    ) as error:  # Python's own status for this is 1, which would say that diff found a difference.
+        say(f"internal error, please report it: {error!r}")
     return 2
 
 
 def _invoke(arguments: Sequence[str]) -> int:
+    """Like `group.main`, which would answer a closed pipe with diff's status 1."""
+    if instruction := os.environ.get(_COMPLETE):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(group, {}, "tensorconv", _COMPLETE, instruction)
     try:
-        return int(group.main(arguments, "tensorconv", standalone_mode=False) or 0)
-    except SystemExit as stop:
-        # click exits by itself after shell completion, and with status 1 on a closed pipe.
-        if isinstance(stop.__context__, BrokenPipeError):
-            raise BrokenPipeError from None
-        return int(stop.code or 0)
+        with group.make_context("tensorconv", list(arguments)) as context:
+            return int(group.invoke(context) or 0)
+    except click.exceptions.Exit as stop:  # after --help or --version
+        return stop.exit_code

@@ -51,7 +51,7 @@ def inspect(
     quiet: bool,
     **given: Any,
 ) -> int:
-    """Say what files hold: names, shapes and types, and the layers of a model.
+    """Say what files hold: names, shapes, types, layers.
 
     Values are read only for --hash, --stats and --show. The transforms work as in convert, so this shows what a
     conversion would write.
@@ -99,10 +99,11 @@ def inspect(
 @shared.weights
 @shared.quiet
 def diff(first: str, second: str, rtol: float, atol: float, any_type: bool, quiet: bool, **given: Any) -> int:
-    """Compare two files of any formats by name, shape, type and value.
+    """Compare two files by name, shape, type and value.
 
-    NaN equals NaN. Lone arrays are compared whatever their names, and the axes of length 1 that MATLAB forces on
-    scalars and vectors are no difference. Indices count from 0. The exit status is 1 if the files differ.
+    They can be of any formats. NaN equals NaN. Lone arrays are compared whatever their names, and the axes of
+    length 1 that MATLAB forces on scalars and vectors are no difference. Indices count from 0. The exit status
+    is 1 if the files differ.
     """
     from tensorconv.ops import diff as comparison
     from tensorconv.ops.compare import Criteria

@@ -25,8 +25,8 @@ def wrapper_of(source: Source) -> str | None:
     return next((name for magic, name in _MAGICS.items() if head.startswith(magic)), None)
 
 
-def unwrap(source: Source, wrapper: str) -> Source:
-    """Unpack a whole compressed file, which also checks its checksum."""
+def unwrap(source: Source, wrapper: str, stored_size: int) -> Source:
+    """Unpack all of it, which also checks its checksum. `stored_size` is that of the outermost wrapper."""
 
     def chunks() -> Iterator[bytes]:
         packed, size = source.stream(), 0
@@ -35,7 +35,7 @@ def unwrap(source: Source, wrapper: str) -> Source:
             reported = 0
             while chunk := stream.read(CHUNK_BYTES):
                 size += len(chunk)
-                check_expansion(size, source.size, f"the {wrapper} stream")
+                check_expansion(size, stored_size, f"the {wrapper} stream")
                 progress.advance(packed.tell() - reported)
                 reported = packed.tell()
                 yield chunk

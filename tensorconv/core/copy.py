@@ -18,7 +18,7 @@ from tensorconv.core.boxes import Box, balanced_extents, boxes, contiguous_exten
 from tensorconv.core.limits import check_memory
 from tensorconv.core.parallel import Result, parallel_map
 from tensorconv.core.reorder import c_ordered
-from tensorconv.core.scratch import blaming_scratch, reserve, scratch_file
+from tensorconv.core.scratch import accessing_scratch, reserve, scratch_file
 from tensorconv.core.source import FileSource
 from tensorconv.core.storage import (
     Array,
@@ -127,7 +127,7 @@ def reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:
 
 def assemble(shape: Shape, dtype: DType, parts: Iterable[tuple[Box, Callable[[], Array]]]) -> Storage:
     """Build a C-ordered array in a scratch file. Threads call each part for the contiguous values of its box."""
-    with blaming_scratch():
+    with accessing_scratch():
         file = scratch_file()
         reserve(file, 0, math.prod(shape) * dtype.itemsize)
 
@@ -151,7 +151,7 @@ def _rewritten(tensor: Tensor) -> Storage:
     """A copy in C order: in memory, or in a scratch file if it would be large."""
     if tensor.nbytes <= SLAB_BYTES // 4:
         return Tensor.of(to_array(tensor)).storage
-    with blaming_scratch():
+    with accessing_scratch():
         file = scratch_file()
         reserve(file, 0, tensor.nbytes)
         for _ in _scatter(tensor, tensor.dtype, partial(write_box, file, 0, tensor.shape)):

@@ -33,17 +33,25 @@ class TensorconvWarning(UserWarning):
 
 
 @contextmanager
-def blaming(file: str) -> Iterator[None]:
-    """Attribute to `file` every failure inside that does not name a file yet."""
+def accessing(file: str) -> Iterator[None]:
+    """Report what the operating system refuses inside as a failure of `file`."""
     try:
         yield
-    except TensorconvError as error:
-        error.file = error.file or file
-        raise
     except BrokenPipeError:
         raise
     except OSError as error:
         raise TensorconvError(error.strerror or str(error), file) from error
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Attribute to `file` every failure inside that does not name a file yet."""
+    try:
+        with accessing(file):
+            yield
+    except TensorconvError as error:
+        error.file = error.file or file
+        raise
     except MemoryError as error:
         raise LimitError("not enough memory", file) from error
 

@@ -1,6 +1,7 @@
 """Signals as an exception, so that temporary files are removed on the way out."""
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -8,7 +9,9 @@ from types import FrameType
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-class Interrupted(BaseException):
+class Interrupted(KeyboardInterrupt):
+    """Python's compiler, and some libraries, swallow every other kind of exception."""
+
     def __init__(self, number: int) -> None:
         self.exit_status = 128 + number
 
@@ -16,9 +19,8 @@ class Interrupted(BaseException):
 @contextmanager
 def raising_interrupts() -> Iterator[None]:
     def interrupt(number: int, frame: FrameType | None) -> None:
-        for other in earlier:  # A second signal must not cut the cleaning short.
-            signal.signal(other, signal.SIG_IGN)
-        raise Interrupted(number)
+        if not isinstance(sys.exception(), Interrupted):  # A second signal must not cut the cleaning short.
+            raise Interrupted(number)
 
     # A signal that the caller ignores, as nohup does, stays ignored.
     earlier = {

@@ -71,6 +71,7 @@ def spell_rows(tensor: Tensor, separator: str) -> Iterator[bytes]:
 
 def _all_whole(floats: Array) -> bool:
     """Whether integers spell these floats exactly, the sign of zero included."""
-    if not np.all(np.abs(floats) < 2**53):
-        return False
+    with np.errstate(invalid="ignore"):
+        if not np.all(np.abs(floats) < 2**53):
+            return False
     return floats.astype(np.int64).astype(floats.dtype).tobytes() == floats.tobytes()

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO, Self
 
-from tensorconv.core.errors import TensorconvError, blaming
+from tensorconv.core.errors import TensorconvError, accessing
 from tensorconv.core.scratch import scratch_file
 
 STANDARD_STREAM = "-"
@@ -55,7 +55,7 @@ class Outputs:
         try:
             if kind is None:
                 for temporary, final in self._staged:
-                    with blaming(str(final)):
+                    with accessing(str(final)):
                         temporary.replace(final)
                 self._staged, self._new_directories = [], []
         finally:
@@ -69,9 +69,9 @@ class Outputs:
     @contextmanager
     def create(self, path: str, *, binary: bool = True) -> Iterator[BinaryIO]:
         """A new seekable file, also open for reading, that will become `path`."""
-        with blaming("standard output" if path == STANDARD_STREAM else path):
+        with accessing("standard output" if path == STANDARD_STREAM else path):
             if path != STANDARD_STREAM and identities([path]) & self._inputs:
-                raise TensorconvError("is also an input, and inputs are never overwritten")
+                raise TensorconvError("is also an input, and inputs are never overwritten", path)
             with self._spooled(path, binary) if is_stream(path) else self._staged_file(path) as file:
                 yield file
 
@@ -80,7 +80,7 @@ class Outputs:
         target = sys.stdout.fileno() if path == STANDARD_STREAM else path
         with open(target, "ab", closefd=path != STANDARD_STREAM) as stream, scratch_file() as file:
             if binary and stream.isatty():
-                raise TensorconvError("is a terminal, and the output is binary; redirect it or name a file")
+                raise TensorconvError("binary output would go to a terminal; redirect it, or name a file")
             yield file
             file.seek(0)
             shutil.copyfileobj(file, stream)
@@ -89,7 +89,7 @@ class Outputs:
     def _staged_file(self, path: str) -> Iterator[BinaryIO]:
         final = Path(os.path.realpath(path))  # a symbolic link stays, and its target is replaced
         if final.is_dir() or path.endswith(os.sep):
-            raise TensorconvError("is a directory; use -d to write into one")
+            raise TensorconvError("is a directory; use -d to write into one", path)
         self._make_directory(final.parent)
         temporary = final.with_name(f".tensorconv-{os.urandom(8).hex()}.tmp")
         self._staged.append((temporary, final))

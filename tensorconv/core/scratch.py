@@ -1,12 +1,13 @@
 """Room for bytes that must be unpacked or reordered before use: memory if few, else a nameless file."""
 
+import errno
 import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from itertools import chain
 from typing import BinaryIO
 
-from tensorconv.core.errors import LimitError, blaming, spell_size
+from tensorconv.core.errors import accessing, spell_size
 from tensorconv.core.source import FileSource, MemorySource, Source
 
 IN_MEMORY_BYTES = 16 * 2**20
@@ -18,8 +19,8 @@ def scratch_file() -> BinaryIO:
     return tempfile.TemporaryFile()
 
 
-def blaming_scratch() -> AbstractContextManager[None]:
-    return blaming("the temporary directory (set TMPDIR to choose another)")
+def accessing_scratch() -> AbstractContextManager[None]:
+    return accessing("the temporary directory (set TMPDIR to choose another)")
 
 
 def collect(chunks: Iterable[bytes | memoryview], name: str) -> Source:
@@ -34,7 +35,7 @@ def collect(chunks: Iterable[bytes | memoryview], name: str) -> Source:
             break
     else:
         return MemorySource(b"".join(held), name)
-    with blaming_scratch():
+    with accessing_scratch():
         file = scratch_file()
         file.writelines(chain(held, stream))
         return FileSource(file, name)
@@ -45,7 +46,9 @@ def reserve(file: BinaryIO, offset: int, size: int) -> None:
     disk = os.fstatvfs(file.fileno())
     free = disk.f_bavail * disk.f_frsize
     if disk.f_blocks and size > free:
-        raise LimitError(f"no space left on the disk: {spell_size(size)} needed, {spell_size(free)} free")
+        raise OSError(
+            errno.ENOSPC, f"No space left on device: {spell_size(size)} needed, {spell_size(free)} free"
+        )
     if hasattr(os, "posix_fallocate"):
         # This only makes the writes faster, and not every file system offers it.
         with suppress(OSError):

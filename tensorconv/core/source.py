@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
-from tensorconv.core.errors import FormatError
+from tensorconv.core.errors import FormatError, TensorconvError
 
 CHUNK_BYTES = 2**20
 _WINDOW_BYTES = 2**14
@@ -68,7 +68,10 @@ class FileSource(Source):
     def read_runs(self, offsets: Iterable[int], length: int, into: memoryview) -> None:
         descriptor = self._file.fileno()
         for start, offset in zip(range(0, len(into), length), offsets, strict=True):
-            done = os.preadv(descriptor, (into[start : start + length],), offset)
+            try:
+                done = os.preadv(descriptor, (into[start : start + length],), offset)
+            except OSError as error:
+                raise self._unreadable(error) from error
             if not done:
                 raise self._shrank()
             if done < length:
@@ -78,7 +81,10 @@ class FileSource(Source):
         length = min(length, self.size - offset)
         if length <= 0:
             return b""
-        data = os.pread(self._file.fileno(), length, offset)
+        try:
+            data = os.pread(self._file.fileno(), length, offset)
+        except OSError as error:
+            raise self._unreadable(error) from error
         if not data:
             raise self._shrank()
         return data
@@ -86,6 +92,10 @@ class FileSource(Source):
     def stream(self) -> BinaryIO:
         self._file.seek(0)
         return self._file
+
+    def _unreadable(self, error: OSError) -> TensorconvError:
+        """Values are read while an output is written, and the output must not get the blame."""
+        return TensorconvError(error.strerror or str(error), self.name)
 
     def _shrank(self) -> FormatError:
         return FormatError("the file shrank while it was being read", self.name)

@@ -143,7 +143,12 @@ class Tensor:
 
     def astype(self, dtype: DType) -> "Tensor":
         """Convert without a check, for types that lose nothing. `core.casting` has the checked kind."""
-        return self if dtype == self.dtype else self.mapped(dtype, lambda values: values.astype(dtype))
+
+        def convert(values: Array) -> Array:
+            with np.errstate(invalid="ignore"):  # A signalling NaN stays a NaN.
+                return values.astype(dtype)
+
+        return self if dtype == self.dtype else self.mapped(dtype, convert)
 
     def with_imaginary(self, imaginary: "Tensor") -> "Tensor":
         """Join two floating-point tensors of one layout into a complex one."""

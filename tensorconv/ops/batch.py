@@ -6,7 +6,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 
 from tensorconv.core import progress
 from tensorconv.core.errors import TensorconvError
@@ -19,7 +18,7 @@ from tensorconv.ops.options import Options
 from tensorconv.ops.presets import Preset
 
 Result = Outcome | TensorconvError
-_work: Callable[[Job], Result]  # in a worker process: what it does with each job
+_work: Callable[[int], Result]  # in a worker process: what it does with the job of each number
 
 
 def run(jobs: list[Job], options: Options, preset: Preset) -> Iterator[Result]:
@@ -42,16 +41,16 @@ def run(jobs: list[Job], options: Options, preset: Preset) -> Iterator[Result]:
         return
     sizes = [os.path.getsize(job.inputs[0]) if os.path.isfile(job.inputs[0]) else 0 for job in jobs]
     progress.begin("converting", sum(sizes))
-    quiet_work = partial(_without_progress, work)
-    results = map(quiet_work, jobs) if workers == 1 else _in_processes(quiet_work, jobs, workers)
+
+    def work_unseen(number: int) -> Result:
+        with progress.reporting_to(progress.Meter()):  # The bar counts whole files.
+            return work(jobs[number])
+
+    numbers = range(len(jobs))
+    results = map(work_unseen, numbers) if workers == 1 else _in_processes(work_unseen, numbers, workers)
     for result, size in zip(results, sizes, strict=True):
         progress.advance(size)
         yield result
-
-
-def _without_progress(work: Callable[[Job], Result], job: Job) -> Result:
-    with progress.reporting_to(progress.Meter()):
-        return work(job)
 
 
 def _refuse_collisions(jobs: list[Job], options: Options, preset: Preset) -> None:
@@ -75,7 +74,7 @@ def _refuse_collisions(jobs: list[Job], options: Options, preset: Preset) -> Non
                 )
 
 
-def _in_processes(work: Callable[[Job], Result], jobs: list[Job], workers: int) -> Iterator[Result]:
+def _in_processes(work: Callable[[int], Result], numbers: range, workers: int) -> Iterator[Result]:
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
@@ -83,7 +82,9 @@ def _in_processes(work: Callable[[Job], Result], jobs: list[Job], workers: int) 
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (work,))
     try:
-        yield from pool.map(_run_in_worker, jobs, chunksize=max(1, min(len(jobs) // (16 * workers), 32)))
+        yield from pool.map(
+            _run_in_worker, numbers, chunksize=max(1, min(len(numbers) // (16 * workers), 32))
+        )
     except BrokenProcessPool:
         raise TensorconvError("a worker was killed, perhaps for lack of memory; try a smaller -j") from None
     except BaseException:
@@ -94,7 +95,7 @@ def _in_processes(work: Callable[[Job], Result], jobs: list[Job], workers: int) 
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(work: Callable[[Job], Result]) -> None:
+def _start_worker(work: Callable[[int], Result]) -> None:
     import multiprocessing
 
     global _work
@@ -110,9 +111,9 @@ def _start_worker(work: Callable[[Job], Result]) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def _run_in_worker(job: Job) -> Result:
+def _run_in_worker(number: int) -> Result:
     try:
         with raising_interrupts():
-            return _work(job)
+            return _work(number)
     except Interrupted as interrupt:
         os._exit(interrupt.exit_status)

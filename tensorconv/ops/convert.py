@@ -132,15 +132,12 @@ def _plan(root: Node, job: Job, options: Options) -> tuple[list[_Output], list[s
 def _write_all(
     outputs: list[_Output], subject: str, options: Options, protected: frozenset[FileIdentity]
 ) -> None:
-    with Outputs(protected) as staging:
+    with blaming(subject), Outputs(protected) as staging:
         for path, root, target in outputs:
-            try:
-                with staging.create(path, binary=bool(target.wrapper) or not target.format.is_text) as file:
-                    _write(root, target, file)
-                    if options.get("verify"):
-                        _verify(root, target, file, path)
-            except LossError as error:  # It is the input that holds the value.
-                raise LossError(error.cause, subject) from None
+            with staging.create(path, binary=bool(target.wrapper) or not target.format.is_text) as file:
+                _write(root, target, file)
+                if options.get("verify"):
+                    _verify(root, target, file, path)
 
 
 def _write(root: Node, target: Target, file: BinaryIO) -> None:

@@ -39,8 +39,9 @@ def open_document(path: str, demanded: str | None = None, preset: Preset = CONVE
 
 def read_document(source: Source, demanded: str | None = None, preset: Preset = CONVERT) -> Document:
     wrappers: list[str] = []
+    stored_size = source.size
     while len(wrappers) < _MAX_WRAPPERS and (wrapper := compression.wrapper_of(source)):
-        source = compression.unwrap(source, wrapper)
+        source = compression.unwrap(source, wrapper, stored_size)
         wrappers.append(wrapper)
     found = registry.detect(source.peek(0, HEAD_BYTES), demanded)
     if not demanded and found.name != "text":

@@ -22,7 +22,10 @@ CLASS_NAMES = {dtype: name for name, dtype in CLASS_TYPES.items()} | {
     np.dtype(np.complex64): "single",
 }
 UNSET = Tensor.of(np.empty((0, 0)))  # what a cell or field holds before anything is put there
+_ENCODINGS = {1: "utf-8", 2: "utf-16-le", 4: "utf-32-le"}  # by the width of a code unit
 HEADER_BYTES = 128
+# In v7.3 only the values show that an array is complex, so one without values gets this attribute.
+COMPLEX_MARK = "tensorconv_complex"
 
 # SciPy holds up to three copies of an array. From this size on, values go straight between file and tensor.
 STREAMED_BYTES = 2**18
@@ -66,7 +69,7 @@ def text_of(codes: Array, shape: Shape) -> Node:
         return Text(("",))
     if codes.size != math.prod(shape):
         raise FormatError("damaged: a character array does not agree with its shape")
-    encoding = {1: "utf-8", 2: "utf-16-le", 4: "utf-32-le"}[codes.itemsize]
+    encoding = _ENCODINGS[codes.itemsize]
     rows = np.moveaxis(codes.reshape(shape, order="F"), 1, -1).reshape((-1, shape[1]), order="F")
     errors = "surrogateescape" if codes.itemsize == 1 else "strict"
     try:
@@ -76,13 +79,14 @@ def text_of(codes: Array, shape: Shape) -> Node:
     return Text(tuple(lines), shape[2:])
 
 
-def codes_of(text: Text) -> Array:
-    """The character array as UTF-16 code units. Short rows are padded with spaces."""
-    rows = [np.frombuffer(row.encode("utf-16-le"), "<u2") for row in text.rows]
+def codes_of(text: Text, unit_bytes: int = 2) -> Array:
+    """The character array as little-endian code units. Short rows are padded with spaces."""
+    unit = np.dtype(f"<u{unit_bytes}")
+    rows = [np.frombuffer(row.encode(_ENCODINGS[unit_bytes]), unit) for row in text.rows]
     width = max(map(len, rows), default=0)
     if not width:
-        return np.empty((0, 0), np.uint16)
-    codes = np.full((len(rows), width), ord(" "), np.uint16)
+        return np.empty((0, 0), unit)
+    codes = np.full((len(rows), width), ord(" "), unit)
     for line, row in zip(codes, rows, strict=True):
         line[: len(row)] = row
     return np.moveaxis(codes.reshape((-1, *text.pages, width), order="F"), -1, 1)

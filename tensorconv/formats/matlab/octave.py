@@ -73,6 +73,8 @@ class _Parser:
             return name, self._struct(kind, depth)
         if kind in ("range", "double_range"):
             return name, self._range()
+        if kind == "permutation matrix":
+            return name, self._permutation()
         if kind == "function handle":
             return name, self._function(depth)
         if kind == "class":
@@ -122,6 +124,12 @@ class _Parser:
         if values.size != math.prod(shape) * dtype.itemsize:
             raise self._damage(f"it has {values.size // dtype.itemsize:,} values, not {math.prod(shape):,}")
         return Tensor.stored(values, 0, dtype, shape, order)
+
+    def _permutation(self) -> Tensor:
+        size, by_columns = self._count("size"), self._keyword("orient") == "c"
+        chosen = to_array(self._numbers(_DOUBLE, (size,))) - 1
+        matrix = self._sparse((size, size), chosen, np.arange(size), np.ones(size)).dense()
+        return matrix if by_columns else matrix.reversed()
 
     def _range(self) -> Tensor:
         self._line()

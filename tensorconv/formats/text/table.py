@@ -1,6 +1,7 @@
 """Reading a text table. NumPy parses each batch of lines; a batch that it rejects is gone through by line."""
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from tensorconv.formats.text.dialect import NUMBER, Dialect, cells, excerpt, fin
 
 _LONG_INTEGER = re.compile(r"(?<![\w.])\d{16,309}(?![\w.])")
 _COMMA_NOT_FOR_THOUSANDS = re.compile(r",(?!\d{3}(?![\deE]))|(?<![\d,])0?,|\d{4},")
+_HUGE_EXPONENT = re.compile(r"(?<![\d.])(?:\d+\.?\d*|\.\d+)[eE]\+?\d{3,}")
 _TWO_CELLS_OR_ONE = re.compile(r"^[+-]?\d+,0\d+$", re.M)
 
 
@@ -99,7 +101,7 @@ class _Table:
                 f"{place} may be two numbers, or one with a decimal comma or thousands separator"
             )
         if rows.dtype.kind == "f" and np.any(np.abs(rows) >= 2**53):
-            _check_integers(text, first_number)
+            _check_large_numbers(text, first_number)
         return rows
 
     def _load(self, lines: list[str], separator: str | None) -> Array | None:
@@ -110,7 +112,8 @@ class _Table:
     def _clean(self, line: str, number: int) -> str:
         """The line's numbers separated by spaces, or the reason why it is no row."""
         separator, first, columns, _ = self._dialect
-        row = cells(line, separator)
+        # Typed by hand, rows with tabs and rows with spaces get mixed.
+        row = cells(line, None if separator == "\t" and "\t" not in line.strip() else separator)
         if not row:
             return ""
         numbers = row[first : first + columns]
@@ -133,7 +136,10 @@ class _Table:
             self._commas_are_decimal |= bool(_COMMA_NOT_FOR_THOUSANDS.search(text))
 
 
-def _check_integers(text: str, first_number: int) -> None:
+def _check_large_numbers(text: str, first_number: int) -> None:
+    for found in _HUGE_EXPONENT.finditer(text):
+        if math.isinf(float(found[0])):
+            raise FormatError(f"{_place(found, first_number)} is too large for a double")
     for found in _LONG_INTEGER.finditer(text):
         if int(found[0]) != float(found[0]):
             raise _RoundedIntegerError(

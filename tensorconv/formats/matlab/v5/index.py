@@ -68,14 +68,12 @@ def read(source: Source) -> Contents:
     while cursor.remaining:
         start = cursor.position
         kind, length = cursor.unpack(order + "II", "a variable's tag")
-        cursor.skip(length, "a variable")
         if kind == elements.COMPRESSED:
-            name, node = _read_compressed(file, source, start + 8, length)
+            name, node = _read_compressed(file, source, cursor.skip(length, "a variable"), length)
             variant = "v7"
         else:
             cursor.position = start
-            name, node = plain.matrix(start + 8 + length, depth=1)
-        cursor.position = start + 8 + length
+            name, node = plain.variable()
         if name:  # A variable without a name is MATLAB's bookkeeping for objects.
             pairs.append((name, node))
     return Contents(record_of(pairs, file.notes), variant, file.notes)
@@ -101,8 +99,7 @@ def _read_compressed(file: _File, source: Source, start: int, length: int) -> tu
     holder = remembered(lambda: collect(bounded(), source.name))
 
     def parse() -> tuple[str, Node]:
-        inflated = holder()
-        return _Parser(file, Cursor(inflated), holder).matrix(inflated.size, depth=1)
+        return _Parser(file, Cursor(holder()), holder).variable()
 
     if size < model.STREAMED_BYTES:
         return parse()
@@ -138,22 +135,33 @@ class _Parser:
         self._cursor = cursor
         self._holder = holder
         self._tag = struct.Struct(file.order + "II")
+        self._miscounted = 0  # bytes that lengths so far have counted, and that are not there
 
-    def matrix(self, end: int, depth: int, variable: str = "") -> tuple[str, Node]:
+    def variable(self) -> tuple[str, Node]:
+        source, start, earlier = self._cursor.source, self._cursor.position, self._miscounted
+        _, length = self._tag.unpack(source.read(start, 8, "a variable's tag"))
+        try:
+            return self._matrix(source.size, depth=1)
+        finally:  # If the file is cut short, that is the cause to name.
+            source.require(start + 8, length - (self._miscounted - earlier), "a variable")
+
+    def _matrix(self, end: int, depth: int, variable: str = "") -> tuple[str, Node]:
         self._file.budget.spend(depth)
         cursor = self._cursor
         kind, length = self._tag.unpack(cursor.take(8))
         if kind != elements.MATRIX:
             raise self._damage(f"an element of type {kind} stands where a matrix must")
-        # Some writers count the padding of the last element wrongly, so only what is read must fit.
-        end = min(end, cursor.position + length)
+        declared_end, earlier = cursor.position + length, self._miscounted
+        end = min(end, declared_end)
         if not length:
             return "", model.UNSET
         head = self.head(end)
         if variable:
             head = _Head(head.flags, head.shape, variable)
         node = self._body(head, end, depth) if head.name else model.UNSET
-        cursor.position = end
+        if head.class_code == elements.CHAR and length % 8 and cursor.position < declared_end:
+            self._miscounted += declared_end - cursor.position  # Octave 7 does this to short texts.
+        cursor.position = declared_end - (self._miscounted - earlier)
         return head.name, node
 
     def head(self, end: int) -> _Head:
@@ -249,7 +257,7 @@ class _Parser:
         for _ in range(count):
             if self._cursor.position + 8 > end:
                 raise self._damage(f"'{head.name}' has fewer items than its shape says")
-            matrices.append(self.matrix(end, depth + 1, head.name)[1])
+            matrices.append(self._matrix(end, depth + 1, head.name)[1])
         return matrices
 
     def _run(self, end: int) -> Run:

@@ -64,9 +64,7 @@ def _write_matrix(file: BinaryIO, name: str, item: Node | bytes) -> None:
         if isinstance(item, Tensor):
             _write_dense(file, name, item)
         elif isinstance(item, Text):
-            codes = model.codes_of(item)
-            file.write(elements.matrix_head(elements.CHAR, codes.shape, name))
-            file.write(elements.element(elements.UTF16, codes.astype("<u2").tobytes("F")))
+            _write_text(file, name, item)
         else:
             assert isinstance(item, Record | Sequence)
             for _, child in _encoded(("", node) for node in _write_container_head(file, name, item)):
@@ -83,6 +81,14 @@ def _write_dense(file: BinaryIO, name: str, tensor: Tensor) -> None:
         file.write(elements.tag(elements.STORED_CODES[stored], part.nbytes))
         write_tensor(file, part.reversed())
         file.write(elements.padding(part.nbytes))
+
+
+def _write_text(file: BinaryIO, name: str, text: Text) -> None:
+    """SciPy cannot read the surrogate pairs of UTF-16, and both it and Octave can read UTF-32."""
+    wide = any(max(row, default="") > "\uffff" for row in text.rows)
+    codes = model.codes_of(text, unit_bytes=4 if wide else 2)
+    file.write(elements.matrix_head(elements.CHAR, codes.shape, name))
+    file.write(elements.element(elements.UTF32 if wide else elements.UTF16, codes.tobytes("F")))
 
 
 def _write_container_head(file: BinaryIO, name: str, node: Record | Sequence) -> list[Node]:
@@ -123,8 +129,9 @@ def _cost(node: Node) -> float:
     if isinstance(node, Tensor | Sparse):
         return node.nbytes + 64
     if isinstance(node, Text):
-        # SciPy turns NUL into a space, and knows no pages.
-        return math.inf if node.pages or any("\0" in row for row in node.rows) else sum(map(len, node.rows))
+        # SciPy turns NUL into a space, knows no pages, and writes UTF-8, which Octave cuts short.
+        plain = not node.pages and all(row.isascii() and "\0" not in row for row in node.rows)
+        return sum(map(len, node.rows)) if plain else math.inf
     assert isinstance(node, Record | Sequence)
     if isinstance(node, Sequence) and node.field_names == ():
         return math.inf  # SciPy would write a cell array.

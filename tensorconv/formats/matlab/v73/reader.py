@@ -80,7 +80,7 @@ class _Reader:
             self._walk.budget.spend(0, math.prod(shape), repeated=True)
             return model.struct_of([] if all(shape) else self._field_names(dataset), [], shape, self.notes)
         if kind in model.CLASS_TYPES:
-            return Tensor.of(np.empty(shape, model.CLASS_TYPES[kind]))
+            return Tensor.of(np.empty(shape, _value_type(dataset, kind)))
         return Text(("",)) if kind == "char" else Sequence([], shape)
 
     def _referenced(self, dataset: h5py.Dataset, variable: str) -> list[Node]:
@@ -109,7 +109,7 @@ class _Reader:
         found = dict(reading.members(group))
         starts = reading.tensor_of(found["jc"], self._source)
         shape = check_shape((int(group.attrs["MATLAB_sparse"]), starts.size - 1))
-        rows, values = Tensor.of(np.empty(0, np.int64)), Tensor.of(np.empty(0, model.CLASS_TYPES[kind]))
+        rows, values = Tensor.of(np.empty(0, np.int64)), Tensor.of(np.empty(0, _value_type(group, kind)))
         if "data" in found:
             rows = reading.tensor_of(found["ir"], self._source)
             values = self._numbers(found["data"], model.CLASS_TYPES[kind], variable)
@@ -120,6 +120,10 @@ class _Reader:
             return from_columns(shape, *(to_array(tensor).ravel() for tensor in (starts, rows, values)))
 
         return Sparse(shape, values.dtype, values.size, entries)
+
+
+def _value_type(empty: Any, kind: str) -> DType:
+    return model.value_type(model.CLASS_TYPES[kind], model.COMPLEX_MARK in empty.attrs)
 
 
 def _pair_of(part_type: DType) -> DType:

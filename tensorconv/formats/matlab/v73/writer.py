@@ -49,7 +49,7 @@ class _Writer(writing.Writer):
 
     def _array(self, parent: Any, name: str, tensor: Tensor, kind: str) -> Any:
         if not tensor.size:
-            return self._empty(parent, name, tensor.shape, kind)
+            return _mark_if_complex(self._empty(parent, name, tensor.shape, kind), tensor.values())
         return _classed(self._numbers(parent, name, tensor.reversed()), kind)
 
     def _numbers(self, parent: Any, name: str, tensor: Tensor) -> Any:
@@ -67,6 +67,7 @@ class _Writer(writing.Writer):
         group = _classed(self.group(parent, name), model.CLASS_NAMES[matrix.dtype])
         _set_attribute(group, b"MATLAB_sparse", np.array(matrix.shape[0], np.uint64))
         entries = matrix.entries()
+        _mark_if_complex(group, entries.values)
         if entries.values.size:
             self._numbers(group, "data", Tensor.of(entries.values))
             self.dataset(group, "ir", Tensor.of(entries.rows.astype(np.uint64)))
@@ -123,6 +124,12 @@ def _classed(item: Any, kind: str) -> Any:
     _set_attribute(item, b"MATLAB_class", np.array(kind.encode()), _string_type(len(kind)))
     if kind in _DECODE:
         _set_attribute(item, b"MATLAB_int_decode", np.array(_DECODE[kind], np.int32))
+    return item
+
+
+def _mark_if_complex(item: Any, values: Array) -> Any:
+    if values.dtype.kind == "c" and not values.size:
+        _set_attribute(item, model.COMPLEX_MARK.encode(), np.array(1, np.uint8))
     return item
 
 

@@ -1,0 +1,113 @@
+"""One contract for every format that can be written."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import tensorconv
+from tensorconv.registry import FORMATS
+from tensorconv.registry.holds import Layout, Strings
+from tests.support import assert_same, bytes_read
+
+CASES = [
+    pytest.param(row, compress, id=row.name + row.version + "-z" * compress)
+    for row in FORMATS
+    if row.holds
+    for compress in (False, True)[: 1 + row.holds.compression]
+]
+pytestmark = pytest.mark.parametrize(("row", "compress"), CASES)
+
+
+def options(row, compress):
+    return {"to": row.name, "mat_version": row.version or None, "compress": compress}
+
+
+def load_array(path):
+    loaded = tensorconv.load(path)
+    return loaded["x"] if isinstance(loaded, dict) else loaded
+
+
+def example(row, shape=(300, 700)):
+    return np.random.default_rng(0).integers(0, 1000, shape) / 8
+
+
+@settings(max_examples=40)
+@given(data=st.data())
+def test_round_trip_keeps_shape_type_and_values(row, compress, data):
+    holds = row.holds
+    dtype = data.draw(st.sampled_from(["float64"] if row.is_text else holds.dtypes))
+    shapes = arrays.array_shapes(
+        min_dims=holds.min_rank,
+        max_dims=min(holds.max_rank, 5),
+        min_side=0 if holds.empty_shapes and row.name != "text" else 1,
+        max_side=4,
+    )
+    array = data.draw(arrays.arrays(dtype, shapes))
+    if row.is_text:
+        array[np.isnan(array)] = np.nan  # Text has one spelling for every NaN.
+    tensorconv.save("file", array, verify=True, **options(row, compress))
+    assert_same(load_array("file"), array)
+
+
+def test_large_arrays_and_any_thread_count_give_the_same_bytes(row, compress, cli):
+    array = example(row)
+    np.save("in.npy", np.asfortranarray(array))
+    for jobs in (1, 3):
+        tensorconv.convert("in.npy", f"out{jobs}", jobs=jobs, **options(row, compress))
+    assert Path("out1").read_bytes() == Path("out3").read_bytes()
+    assert_same(load_array("out1"), array)
+    assert cli("inspect", "--json", "out1").json()["format"] == row.name.replace("eblearn", "lush")
+
+
+def test_bytes_do_not_depend_on_the_clock(row, compress):
+    tensorconv.save("first", example(row, (30, 70)), **options(row, compress))
+    time.sleep(1.01)  # Libraries read the clock in C, where it cannot be replaced.
+    tensorconv.save("second", example(row, (30, 70)), **options(row, compress))
+    assert Path("first").read_bytes() == Path("second").read_bytes()
+
+
+def test_truncation_is_refused(row, compress, cli):
+    if row.is_text:
+        pytest.skip("text cut at the end of a number is still valid text")
+    tensorconv.save("whole", example(row, (3, 4)), **options(row, compress))
+    data = Path("whole").read_bytes()
+    Path("out.npz").write_text("earlier")
+    for length in {*range(0, len(data), max(len(data) // 60, 1)), len(data) - 1} - {
+        128
+    }:  # an empty workspace
+        Path("cut").write_bytes(data[:length])
+        done = cli("convert", "cut", "-o", "out.npz")
+        assert (done.status, "cut: " in done.err) == (2, True), length
+    assert Path("out.npz").read_text() == "earlier"
+    assert sorted(os.listdir()) == ["cut", "out.npz", "whole"]
+
+
+def test_inspect_reads_no_values(row, compress, cli):
+    if row.is_text:
+        pytest.skip("text has to be parsed to be checked")
+    tensorconv.save("file", np.random.default_rng(0).random((1000, 1000)), **options(row, compress))
+    cli("inspect", "file")  # imports
+    before = bytes_read()
+    assert cli("inspect", "--json", "file").json()["tensors"][0]["shape"] == [1000, 1000]
+    assert bytes_read() - before < 2**21
+
+
+def test_several_items_keep_their_names(row, compress, cli):
+    if row.holds.layout is Layout.ONE:
+        with pytest.raises(tensorconv.LossError, match=r"2 arrays \(a, b\).*--var.*-d"):
+            tensorconv.save("file", {"a": np.eye(2), "b": np.eye(3)}, **options(row, compress))
+        return
+    assert row.holds.strings is not Strings.NONE
+    tensorconv.save(
+        "file", {"b": np.eye(2), "title": "größe 😀", "a": np.eye(3)}, verify=True, **options(row, compress)
+    )
+    loaded = tensorconv.load("file")
+    assert loaded.keys() == {"a", "b", "title"}
+    assert loaded["title"] == "größe 😀"
+    assert_same(loaded["a"], np.eye(3))

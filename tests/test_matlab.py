@@ -1,0 +1,303 @@
+"""MATLAB files against SciPy, h5py, hdf5storage, Octave and matio, and the reasons for our own v5 code."""
+
+import io
+import struct
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import h5py
+import hdf5storage
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+
+import tensorconv
+from tensorconv import registry
+from tensorconv.core.storage import MemoryStorage, View
+from tensorconv.core.tensor import Tensor
+from tensorconv.core.tree import Record
+from tensorconv.formats.matlab import model
+from tensorconv.formats.matlab.v5 import elements
+from tensorconv.ops.adapt import TooLargeError, adapt
+from tests.support import DATA, assert_same, needs, octave
+
+CLASSES = ["bool", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8", "c8", "c16"]
+VERSIONS = ["5", "7", "7.3"]
+WORKSPACE = """
+A = reshape(1:24, 2, 3, 4); i = int16([1 -2; 3 4]); b = [true false]; z = single([1+2i, 3]); e = zeros(0, 3);
+t = 'héllo'; m = ['ab'; 'cd']; S = sparse([1 3], [2 2], [5 6i], 3, 4); L = sparse([true false; false true]);
+s.inner.w = pi; s.c = {1, 'x'; [], {2}}; r = struct('p', {1, 2, 3}, 'q', 'k'); n = struct('f', {}); g = 1:0.5:3;
+"""
+
+
+def matrix(flags, shape, name, *parts):
+    body = elements.matrix_head(flags, shape, name) + b"".join(parts)
+    return elements.tag(elements.MATRIX, len(body)) + body
+
+
+def v5_file(*variables):
+    Path("made.mat").write_bytes(model.file_header("5.0") + b"".join(variables))
+    return "made.mat"
+
+
+def numbers(values, dtype):
+    return elements.element(elements.STORED_CODES[np.dtype(dtype)], np.array(values, dtype).tobytes())
+
+
+class TestWhatSciPyCannotDo:
+    def test_the_class_is_not_the_storage_type(self):
+        path = v5_file(matrix(6, (1, 2), "a", numbers([1, 2], "u1")))
+        assert scipy.io.loadmat(path)["a"].dtype == np.uint8
+        assert_same(tensorconv.load(path)["a"], [[1.0, 2.0]])
+
+    def test_complex_parts_are_not_rounded(self):
+        path = v5_file(
+            matrix(6 | elements.COMPLEX_FLAG, (1, 1), "z", numbers([2**24 + 1], "i4"), numbers([0.1], "f8"))
+        )
+        assert scipy.io.loadmat(path)["z"].dtype == np.complex64
+        assert_same(tensorconv.load(path)["z"], [[2**24 + 1 + 0.1j]])
+
+    def test_an_emoji_blocks_nothing(self):
+        text = matrix(elements.CHAR, (1, 2), "", elements.element(elements.UTF16, "😀".encode("utf-16-le")))
+        path = v5_file(matrix(elements.CELL, (1, 2), "c", text, matrix(6, (1, 1), "", numbers([7], "f8"))))
+        with pytest.raises(TypeError):
+            scipy.io.loadmat(path)
+        assert tensorconv.load(path) == {"c": ["😀", np.array([[7.0]])]}
+
+    def test_an_unknown_storage_type_is_refused_before_scipy_sees_it(self):
+        path = v5_file(matrix(6, (1, 1), "a", elements.element(137, bytes(8))))
+        crash = subprocess.run(
+            [sys.executable, "-c", f"import scipy.io; scipy.io.loadmat({path!r})"], capture_output=True
+        )
+        assert crash.returncode != 0
+        with pytest.raises(tensorconv.FormatError, match="unknown type 137"):
+            tensorconv.load(path)
+
+    def test_an_object_is_listed_by_class(self, cli):
+        head = struct.pack("<4I", elements.UINT32, 8, elements.CLASSDEF, 0)
+        body = head + b"".join(
+            elements.element(elements.INT8, word) for word in (b"when", b"MCOS", b"datetime")
+        )
+        body += matrix(13, (1, 1), "", numbers([0xDD000000], "u4"))
+        path = v5_file(
+            elements.tag(elements.MATRIX, len(body)) + body, matrix(6, (1, 1), "a", numbers([7], "f8"))
+        )
+        with pytest.raises(TypeError):
+            scipy.io.whosmat(path)
+        report = cli("inspect", "--json", path).json()
+        assert report["others"] == [{"name": "when", "kind": "datetime"}]
+        assert [tensor["name"] for tensor in report["tensors"]] == ["a"]
+
+    def test_a_repeated_name_loses_nothing(self):
+        path = v5_file(*(matrix(6, (1, 1), "a", numbers([value], "f8")) for value in (1, 2)))
+        with pytest.warns(tensorconv.TensorconvWarning, match="used again"):
+            assert tensorconv.load(path) == {"a": [[1]], "a_2": [[2]]}
+
+    @needs("octave-cli")
+    @pytest.mark.parametrize("text", ["héllo", "a😀b"])
+    def test_text_beyond_ascii_reaches_both_octave_and_scipy(self, text):
+        scipy.io.savemat("theirs.mat", {"t": text})
+        tensorconv.save("ours.mat", {"t": text})
+        same = f"disp(strcmp(t, '{text}'))"
+        assert octave(f"load theirs.mat; {same}; load ours.mat; {same}").split() == ["0", "1"]
+        assert scipy.io.loadmat("ours.mat")["t"].item() == text
+
+    def test_nul_in_text_is_kept(self):
+        tensorconv.save("t.mat", {"t": "a\0b"})
+        assert tensorconv.load("t.mat") == {"t": "a\0b"}
+
+    @pytest.mark.parametrize("dtype", CLASSES)
+    @pytest.mark.parametrize("version", ["4", "5"])
+    def test_streamed_bytes_are_those_of_savemat(self, dtype, version):
+        large = np.random.default_rng(0).integers(0, 100, (601, 501)).astype(dtype)
+        if version == "4":
+            data = theirs = {"large": large.astype(np.result_type(large, float))}
+        else:
+            cell = np.empty((1, 2), object)
+            cell[0, :] = "text", large
+            data = {"large": large, "s": {"small": np.eye(2), "cell": ["text", large]}}
+            theirs = data | {"s": data["s"] | {"cell": cell}}
+        tensorconv.save("ours.mat", data, mat_version=version)
+        scipy.io.savemat(stream := io.BytesIO(), theirs, format=version)
+        start = 0 if version == "4" else 116
+        assert Path("ours.mat").read_bytes()[start:] == stream.getvalue()[start:]
+
+
+@pytest.mark.parametrize("dtype", CLASSES)
+@pytest.mark.parametrize("compress", [False, True])
+def test_large_arrays_from_scipy_and_hdf5storage(dtype, compress):
+    array = np.random.default_rng(0).integers(0, 100, (70, 150, 110)).astype(dtype)
+    scipy.io.savemat("v5.mat", {"a": array, "s": {"b": array}}, do_compression=compress)
+    hdf5storage.savemat(
+        "v73.mat", {"a": array, "s": {"b": array}}, compress=compress, store_python_metadata=False
+    )
+    for path in ("v5.mat", "v73.mat"):
+        loaded = tensorconv.load(path)
+        assert_same(loaded["a"], array)
+        assert_same(loaded["s"]["b"], array)
+
+
+@pytest.mark.parametrize("dtype", CLASSES)
+def test_hdf5storage_reads_our_v73(dtype):
+    array = np.arange(60_000).reshape(30, 40, 50).astype(dtype)
+    tensorconv.save(
+        "a.mat", {"a": array, "s": {"t": "text", "e": array[:0]}}, mat_version="7.3", compress=True
+    )
+    loaded = hdf5storage.loadmat("a.mat")
+    assert_same(loaded["a"], array)
+    assert loaded["s"]["t"].item() == "text"
+    assert loaded["s"]["e"].shape[-3:] == (0, 40, 50)
+
+
+def test_v73_is_laid_out_as_matlab_does():
+    data = {
+        "b": np.ones((2, 3), bool),
+        "z": np.ones(2, "c8"),
+        "e": np.empty((0, 3)),
+        "s": {"y": 1.0, "x": [2.0]},
+    }
+    tensorconv.save("a.mat", data, mat_version="7.3")
+    head = Path("a.mat").read_bytes()[:521]
+    assert head.startswith(b"MATLAB 7.3 MAT-file, Platform: ") and b"HDF5 schema 1.00 ." in head[:116]
+    assert head[116:] == bytes(8) + b"\0\2IM" + bytes(384) + b"\x89HDF\r\n\x1a\n\0"  # superblock 0
+    with h5py.File("a.mat") as file:
+        class_type = file["b"].attrs.get_id("MATLAB_class").get_type()
+        assert (class_type.get_size(), class_type.get_strpad()) == (len("logical"), h5py.h5t.STR_NULLTERM)
+        assert (file["b"].shape, file["b"].dtype, file["b"].attrs["MATLAB_int_decode"]) == (
+            (3, 2),
+            np.uint8,
+            1,
+        )
+        assert (file["z"].shape, file["z"].dtype.names) == ((1, 2), ("real", "imag"))
+        assert (file["e"][:].tolist(), file["e"].attrs["MATLAB_empty"]) == ([0, 3], 1)
+        assert [name.tobytes() for name in file["s"].attrs["MATLAB_fields"]] == [b"y", b"x"]
+        assert file[file["s/x"][0, 0]].name.startswith("/#refs#/")
+
+
+def test_v73_keeps_the_order_of_more_fields_than_an_attribute_holds():
+    names = [f"f{number}" for number in range(4100, 0, -1)]
+    tensorconv.save("a.mat", {"s": dict.fromkeys(names, 1.0)}, mat_version="7.3")
+    assert list(tensorconv.load("a.mat")["s"]) == names
+
+
+@needs("matdump")
+def test_matio_reads_our_v73():
+    data = {
+        "a": np.array([[1, 2, 3], [4, 5, 6]], "i2"),
+        "s": {"z": np.array([[1.5 + 2j]]), "c": [np.array([[7.0]])]},
+    }
+    tensorconv.save("a.mat", data | {"p": scipy.sparse.csc_array([[0, 9.0]])}, mat_version="7.3")
+
+    def dump(name):
+        return subprocess.run(
+            ["matdump", "-d", "a.mat", name], capture_output=True, text=True, check=True
+        ).stdout
+
+    assert [line.split() for line in dump("a").splitlines()] == [["1", "2", "3"], ["4", "5", "6"]]
+    assert "1.5 + 2i" in dump("s") and "7" in dump("s").split()
+    assert "(1,2)  9" in dump("p")
+
+
+@needs("octave-cli")
+def test_octave_finds_its_workspace_again_after_a_trip_through_v73(cli):
+    octave(WORKSPACE + "save -v7 v7.mat; save -v6 v6.mat; save -text text.mat")
+    for source in ("v7.mat", "v6.mat", "text.mat"):
+        assert cli("convert", source, "-o", "v73.mat", "--mat-version", "7.3") == (0, "", "")
+        assert cli("convert", "v73.mat", "-o", f"back-{source}", "-z") == (0, "", "")
+        assert cli("diff", "v7.mat", "v73.mat") == (0, "", "")
+    printed = octave(
+        WORKSPACE
+        + """
+        for file = {'back-v7.mat', 'back-v6.mat', 'back-text.mat'}
+            back = load(file{1});
+            for name = {'A', 'i', 'b', 'z', 'e', 't', 'm', 'S', 's', 'r', 'n', 'g'}
+                [was, is] = deal(eval(name{1}), back.(name{1}));
+                if !isequal(was, is) || !strcmp(class(was), class(is)) || issparse(was) != issparse(is)
+                    disp(name{1})
+                end
+            end
+        end"""
+    )
+    assert printed == ""
+
+
+@needs("octave-cli")
+def test_octave_text_with_every_kind_of_value(cli):
+    octave(
+        """
+        global G; G = 3; k = 2; f = @(x) x * k; h = @sin; D = eye(3); u = uint8(7); na = [NA 1]; q = "two\\nlines # x";
+        P = eye(3)(:, [2 3 1]); c3 = cell(1, 1, 2); fc = single(1 - 2i); down = 5:-2:0; none = ''; yes = true;
+        save -text a.txt"""
+    )
+    with pytest.warns(tensorconv.TensorconvWarning, match="function_handle"):
+        loaded = tensorconv.load("a.txt")
+    assert (loaded["q"], loaded["none"], len(loaded["c3"])) == ("two\nlines # x", "", 2)
+    wanted = {
+        "G": [[3.0]],
+        "D": np.eye(3),
+        "P": np.eye(3)[:, [1, 2, 0]],
+        "down": [[5.0, 3, 1]],
+        "yes": [[True]],
+    }
+    for name, value in (wanted | {"u": np.uint8([[7]]), "fc": np.complex64([[1 - 2j]])}).items():
+        assert_same(loaded[name], value)
+    assert np.isnan(loaded["na"][0, 0])
+
+
+def test_the_same_workspace_gives_the_same_tree_in_octave_text_with_crlf():
+    Path("crlf.mat").write_bytes((DATA / "matlab/octave_text.mat").read_bytes().replace(b"\n", b"\r\n"))
+    np.testing.assert_equal(tensorconv.load("crlf.mat"), tensorconv.load(DATA / "matlab/octave_text.mat"))
+
+
+@pytest.mark.parametrize("version", ["4", *VERSIONS])
+def test_sparse_stays_sparse_and_is_never_made_dense(version, cli):
+    huge = scipy.sparse.csc_array(([1.5, complex(2, np.inf)], ([0, 899_999], [5, 7])), (900_000, 900_000))
+    tensorconv.save("a.mat", {"S": huge}, mat_version=version, verify=True)
+    assert_same(tensorconv.load("a.mat")["S"].data, huge.data)
+    assert cli("inspect", "--json", "--stats", "a.mat").json()["tensors"][0]["stats"]["inf"] == 1
+    assert "the limit is" in cli("convert", "a.mat", "-o", "a.npz").err
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_names_are_made_valid_and_stay_apart(version):
+    names = ["a b", "a_b", "1", "_x", "end", "ü", "n" * 70, "n" * 71]
+    data = {name: float(number) for number, name in enumerate(names)}
+    with pytest.warns(tensorconv.TensorconvWarning, match="is renamed"):
+        tensorconv.save("a.mat", {"s": data} | data, mat_version=version)
+    loaded = tensorconv.load("a.mat")
+    wanted = ["a_b_2", "a_b", "x1", "x_x", "xend", "x_", "n" * 63, "n" * 61 + "_2"]
+    for found in (loaded, loaded["s"]):
+        assert [found[name].item() for name in wanted] == list(range(len(names)))
+
+
+def test_the_2_gib_limit_is_known_before_writing():
+    def zeros(size):
+        return Tensor(MemoryStorage(np.zeros(1, np.uint8)), View((size // 2, 2), (0, 0)))
+
+    adapt(Record({"a": zeros(2**31 - 2), "b": zeros(2**31 - 2)}), registry.named("mat"))
+    for variable in (zeros(2**31), Record({"a": zeros(2**30), "b": zeros(2**30)})):
+        with pytest.raises(TooLargeError, match=r"--mat-version 7\.3"):
+            adapt(Record({"v": variable}), registry.named("mat"))
+
+
+def test_a_variable_over_the_limit_moves_the_output_to_v73(cli, monkeypatch):
+    rows = [
+        row._replace(holds=row.holds._replace(max_variable_bytes=999)) if row.version == "5" else row
+        for row in registry.FORMATS
+    ]
+    monkeypatch.setattr(registry, "FORMATS", rows)
+    np.save("a.npy", np.zeros(1000))
+    assert cli("convert", "a.npy", "-o", "a.mat").status == 0
+    assert cli("inspect", "--json", "a.mat").json()["variant"] == "v7.3"
+    assert cli("convert", "a.npy", "-o", "b.mat", "--mat-version", "7").status == 2
+
+
+def test_a_wrong_checksum_is_an_error_though_only_the_first_value_is_wanted(cli):
+    packed = bytearray(zlib.compress(matrix(6, (1, 400_000), "a", numbers(np.arange(400_000), "f8"))))
+    packed[-1] ^= 1
+    path = v5_file(elements.tag(elements.COMPRESSED, len(packed)) + packed)
+    done = cli("convert", path, "--slice", "0,0", "-o", "a.npy")
+    assert (done.status, "damaged compressed data" in done.err) == (2, True)

@@ -1,0 +1,140 @@
+"""Names, overwriting, batches and the Python API."""
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorconv
+from tests.support import SAMPLES, assert_same, files_here
+
+
+def put(*paths, sample="digits.lush"):
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(SAMPLES / sample, path)
+
+
+def test_one_input_gets_a_name_beside_it(cli):
+    put("d/a.lush", "d/b.mat", "d/c.v2")
+    for path in files_here():
+        assert cli("lush2mat", path) == (0, "", "")
+    assert files_here() == ["d/a.lush", "d/a.mat", "d/b.mat", "d/b.matlab.mat", "d/c.v2", "d/c.v2.mat"]
+
+
+def test_a_glob_of_two_files_cannot_destroy_the_second(cli):
+    put("a.mat", "b.mat")
+    done = cli("lush2mat", "a.mat", "b.mat")
+    assert (done.status, "b.mat: exists already" in done.err) == (2, True)
+    assert Path("b.mat").read_bytes() == Path("a.mat").read_bytes()
+    assert cli("lush2mat", "a.mat", "b.mat", "--force").status == 0
+    assert cli("lush2mat", "a.mat", "b.mat", "c.mat").status == 2
+
+
+@pytest.mark.parametrize("output", ["a.lush", "./x/../a.lush", "hard", "soft"])
+def test_an_input_is_never_overwritten(output, cli):
+    put("a.lush", "x/other")
+    os.link("a.lush", "hard")
+    os.symlink("a.lush", "soft")
+    done = cli("lush2mat", "a.lush", "-o", output, "-f")
+    assert (done.status, "never overwritten" in done.err) == (2, True)
+
+
+def test_a_batch_does_not_overwrite_another_of_its_inputs(cli):
+    put("a.lush", "sub/b.lush", "b.mat")
+    assert "b.mat" in cli("lush2mat", "sub/b.lush", "b.mat", "-d", ".").err
+    assert Path("b.mat").read_bytes() == Path("a.lush").read_bytes()
+
+
+def test_permissions_times_and_symbolic_links(cli):
+    put("a.lush")
+    os.utime("a.lush", (0, 0))
+    os.symlink("real.mat", "link.mat")
+    umask = os.umask(0o027)
+    cli("lush2mat", "a.lush", "-o", "link.mat")
+    os.umask(umask)
+    assert Path("link.mat").is_symlink() and os.stat("real.mat").st_mtime > 0
+    assert stat.S_IMODE(os.stat("real.mat").st_mode) == 0o640
+    os.chmod("real.mat", 0o600)
+    cli("lush2mat", "a.lush", "-o", "link.mat")
+    assert stat.S_IMODE(os.stat("real.mat").st_mode) == 0o600
+
+
+def test_a_split_that_fails_late_leaves_no_file(cli):
+    tensorconv.save("a.npz", {"good": np.eye(2), "bad": np.array([2**40])})
+    assert cli("convert", "a.npz", "-d", "new/deep", "--to", "lush").status == 2
+    assert os.listdir() == ["a.npz"]
+
+
+def test_compression_follows_the_name(cli):
+    put("a.lush")
+    assert "end the name in .gz" in cli("convert", "a.lush", "-o", "a.npy", "-z").err
+    assert cli("convert", "a.lush", "-d", "out", "--to", "npy", "-z").status == 0
+    assert cli("inspect", "--json", "out/a.npy.gz").json()["variant"] == "gzip"
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_tree_is_mirrored_and_a_bad_file_stops_nothing(jobs, cli):
+    put("in/a.lush", "in/sub/deep/b", "in/.hidden")
+    put("in/sub/already.mat", sample="workspace.mat")
+    Path("in/README.txt").write_text("Version 2 of the data.\n")
+    Path("in/sub/broken.lush").write_bytes(Path("in/a.lush").read_bytes()[:99])
+    done = cli("lush2mat", "in", "-d", "in/out", "-j", jobs)
+    skipped, error, summary = done.err.splitlines()
+    assert skipped.endswith("README.txt, sub/already.mat")
+    assert error.startswith("tensorconv: in/sub/broken.lush: truncated")
+    assert (done.status, summary) == (2, "tensorconv: 2 converted, 0 up to date, 1 failed")
+    assert [path for path in files_here() if "out" in path] == ["in/out/a.mat", "in/out/sub/deep/b.mat"]
+
+
+def test_collisions_are_found_before_anything_is_written(cli):
+    put("first.lush", "x/a.lush", "y/a.idx")
+    assert (
+        "for both x/a.lush and y/a.idx"
+        in cli("lush2mat", "first.lush", "x/a.lush", "y/a.idx", "-d", "out").err
+    )
+    put("w.mat", sample="workspace.mat")
+    put("w.images.lush")
+    assert (
+        "out/w.images.npy: would be"
+        in cli("convert", "w.mat", "w.images.lush", "-d", "out", "--to", "npy").err
+    )
+    assert not Path("out").exists()
+
+
+def test_update_redoes_only_what_is_stale(cli):
+    put("a.lush", "b.lush")
+    put("w.mat", sample="workspace.mat")
+    command = ("convert", "a.lush", "b.lush", "w.mat", "-d", "out", "--to", "npy", "-u", "-v")
+    assert "3 converted, 0 up to date" in cli(*command).err
+    assert "0 converted, 3 up to date" in cli(*command).err
+    os.utime("out/a.npy", (0, 0))
+    os.remove("out/w.labels.npy")
+    assert "2 converted, 1 up to date" in cli(*command).err
+
+
+def test_merging_names_variables_after_files(cli):
+    put("x/a.lush", "y/a.lush")
+    put("w.mat", sample="workspace.mat")
+    assert cli("convert", "x/a.lush", "y/a.lush", "w.mat", "-o", "all.npz").status == 0
+    assert np.load("all.npz").files[:3] == ["a", "a_2", "w.images"]
+
+
+def test_the_api():
+    data = {"a": np.eye(2), "s": {"list": [np.arange(3), "text", 1.5]}}
+    tensorconv.save(Path("a.t7"), data)
+    np.testing.assert_equal(tensorconv.load(Path("a.t7")), data)
+    assert_same(tensorconv.load("a.t7", "s.list.1", dtype="uint8"), np.uint8([0, 1, 2]))
+    assert tensorconv.convert("a.t7", directory="out", to="npy", var=["a", "*.1"]) == [
+        "out/a.a.npy",
+        "out/a.s.list.1.npy",
+    ]
+    with pytest.raises(TypeError, match="did you mean 'squeeze'"):
+        tensorconv.load("a.t7", squeze=True)
+    with pytest.raises(tensorconv.TensorconvError, match="missing: No such file"):
+        tensorconv.convert("missing", "b.npz")
+    with pytest.raises(tensorconv.LossError, match="mask"):
+        tensorconv.save("m.npy", np.ma.masked_equal([1, 2], 2))

@@ -1,0 +1,139 @@
+"""`inspect`, `diff` and `--verify`."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import tensorconv
+from tensorconv.formats.numpy import npy
+from tests.support import SAMPLES, files_here
+
+RANDOM = np.random.default_rng(0)
+
+
+def stats_of(cli, array):
+    tensorconv.save("a.mat", array)
+    return cli("inspect", "--json", "--stats", "a.mat").json()["tensors"][0]["stats"]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        RANDOM.normal(1e9, 1, (700, 600)),
+        RANDOM.integers(-128, 128, (700, 600)).astype("i1"),
+        RANDOM.random((700, 600)) < 0.3,
+        RANDOM.normal(size=50) + 1j * RANDOM.normal(size=50),
+        scipy.sparse.random_array((40, 50), rng=RANDOM),
+    ],
+)
+def test_statistics_agree_with_numpy(array, cli):
+    stats = stats_of(cli, array)
+    dense = (array.toarray() if scipy.sparse.issparse(array) else array) * 1.0
+    sizes = np.abs(dense) if np.iscomplexobj(dense) else dense
+    mean = complex(*stats["mean"]) if np.iscomplexobj(dense) else stats["mean"]
+    got = [stats["min"], stats["max"], mean, stats["std"], stats["norm"]]
+    assert got == pytest.approx([sizes.min(), sizes.max(), dense.mean(), dense.std(), np.linalg.norm(dense)])
+    assert stats["histogram"] == pytest.approx(np.histogram(sizes, 16)[0], abs=2)
+
+
+def test_statistics_at_the_edges(cli):
+    stats = stats_of(cli, np.array([np.nan, np.inf, -np.inf, 1e308, -1e308]))
+    assert (stats["nan"], stats["inf"], stats["mean"], stats["std"]) == (1, 2, 0, pytest.approx(1e308))
+    assert stats_of(cli, np.empty((0, 3)))["mean"] is None
+    assert stats_of(cli, np.array([2**63 - 1]))["max"] == 2**63 - 1
+
+
+def test_plain_listing(cli):
+    assert cli(
+        "inspect", SAMPLES / "workspace.mat", "--var", "images", "--var", "*.title"
+    ).out.splitlines() == [
+        f"{SAMPLES / 'workspace.mat'}: mat (v7), 1 array, 2.6 kB",
+        "name            shape     type   size    value",
+        "images          10x16x16  uint8  2.6 kB",
+        "settings.title            text           synthetic digits",
+    ]
+
+
+def test_one_bad_file_does_not_hide_the_others(cli):
+    done = cli("inspect", "--json", "missing", SAMPLES / "digits.lush")
+    assert (done.status, done.err) == (2, "tensorconv: missing: No such file or directory\n")
+    assert '"shape": [40, 16, 16]' in done.out
+
+
+def test_show_prints_numbers_and_draws_the_last_two_axes(cli):
+    image = np.zeros((2, 12, 10))
+    image[0, :2] = image[1, :, :1] = 1
+    tensorconv.save("a.npz", {"few": np.array([[1, 2], [3, 4]]), "image": image})
+    lines = cli("inspect", "a.npz", "--show").out.splitlines()
+    assert lines[lines.index("few:") + 1 :][:2] == ["[[1 2]", " [3 4]]"]
+    assert lines[lines.index("image:") + 1 :][:2] == ["@@@@@@@@@@ @", "           @"]
+    assert lines[-1] == "images 1 to 2 of 2, 12 rows by 10 columns"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "options", "line"),
+    [
+        ([np.nan, 0.0], [np.nan, -0.0], "", ""),
+        ([1.0, 2.0], [[1.0], [2.0]], "", ""),
+        (3.0, [[3.0]], "", ""),
+        ([[1.0, 2.0]], [[1.0], [2.0]], "", "x: shape 1x2 against 2x1"),
+        ([1], [1.0], "", "x: type int64 against float64"),
+        ([1], [1.0], "--any-type", ""),
+        ([100.0], [101.0], "--rtol 0.01", ""),
+        ([1.0, np.inf], [1.5, np.inf], "--atol 0.5", ""),
+        (
+            [1.0],
+            [np.inf],
+            "--rtol 9",
+            "x: 1 of 1 values differ; the largest error is inf at [0]: 1.0 against inf",
+        ),
+        (
+            [1.0],
+            [np.nan],
+            "--atol 9",
+            "x: 1 of 1 values differ; the largest error is inf at [0]: 1.0 against nan",
+        ),
+        (
+            [2**62],
+            [2**62 + 1],
+            "",
+            f"x: 1 of 1 values differ; the largest error is 1 at [0]: {2**62} against {2**62 + 1}",
+        ),
+    ],
+)
+def test_diff(a, b, options, line, cli):
+    np.save("a.npy", a)
+    np.savez("b.npz", another_name=b)
+    done = cli("diff", "a.npy", "b.npz", *options.split())
+    assert (done.status, done.out.strip()) == (int(bool(line)), line)
+
+
+def test_diff_finds_the_place_across_layouts_and_blocks(cli):
+    array = np.zeros((300, 1, 40, 50))
+    tensorconv.save("a.mat", array)
+    array[7, 0, 8, 9], array[299, 0, 3, 4] = 1, -2
+    tensorconv.save("b.lush", array)
+    assert (
+        "2 of 600,000 values differ; the largest error is 2 at [299, 0, 3, 4]"
+        in cli("diff", "a.mat", "b.lush").out
+    )
+
+
+def test_diff_names_what_only_one_side_has(cli):
+    sparse = scipy.sparse.csc_array(np.eye(3))
+    tensorconv.save("a.mat", {"both": sparse, "left": np.eye(2), "title": "one"})
+    tensorconv.save("b.mat", {"both": sparse[::-1], "right": np.eye(2), "title": "two"})
+    assert cli("diff", "a.mat", "b.mat").out.splitlines() == [
+        "left: only in a.mat",
+        "right: only in b.mat",
+        "both: 4 of 9 values differ; the largest error is 1 at [0, 0]: 1.0 against 0.0",
+        "title: 'one' against 'two'",
+    ]
+
+
+def test_verify_catches_a_faulty_writer(cli, monkeypatch):
+    write = npy.write
+    monkeypatch.setattr(npy, "write", lambda root, *rest: write(root.permuted((0, 2, 1)), *rest))
+    done = cli("convert", SAMPLES / "digits.lush", "-o", "a.npy", "--verify")
+    assert (done.status, files_here()) == (2, [])
+    assert "did not read back the same" in done.err

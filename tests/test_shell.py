@@ -1,0 +1,154 @@
+"""The installed command as a process: pipes, signals, terminals, full disks and make."""
+
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorconv
+from tensorconv.registry import FORMATS
+from tests.support import ENVIRONMENT, SAMPLES, files_here, needs, shell
+
+DIGITS = SAMPLES / "digits.lush"
+
+
+def on_terminal(script, **environment):
+    """Everything that `script` shows on a terminal."""
+    ours, theirs = pty.openpty()
+    settings = {key: value for key, value in ENVIRONMENT.items() if key != "NO_COLOR"}
+    settings |= {"TERM": "xterm-256color", "COLUMNS": "100", **environment}
+    with subprocess.Popen(["bash", "-c", script], env=settings, stdin=theirs, stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        shown = b""
+        try:
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+        except OSError:  # Linux's way to say that the other end is closed
+            pass
+    os.close(ours)
+    return shown.decode()
+
+
+@pytest.mark.parametrize("row", [row for row in FORMATS if row.holds], ids=lambda row: row.name + row.version)
+def test_every_format_goes_through_a_pipe(row):
+    np.save("a.npy", np.arange(6.0).reshape(2, 3))
+    version = f"--mat-version {row.version}" if row.version else ""
+    done = shell(f"cat a.npy | tensorconv convert - --to {row.name} {version} -o - | tensorconv diff - a.npy")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_fifos_process_substitution_and_devices():
+    done = shell(
+        f"""mkfifo fifo; cat fifo > through.mat &
+        tensorconv lush2mat <(gzip < {DIGITS}) -o fifo; wait
+        tensorconv diff through.mat {DIGITS}
+        tensorconv lush2mat {DIGITS} -o /dev/null; test -c /dev/null; test -p fifo
+        echo first > log; tensorconv convert {DIGITS} --slice 0,0,:2 --to text -o /dev/stdout >> log"""
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert Path("log").read_text() == "first\n0\n0\n"
+
+
+@pytest.mark.parametrize("command", ["convert a.npz --var v0 --to npy -o -", "inspect a.npz"])
+def test_a_closed_pipe_ends_quietly(command):
+    tensorconv.save("a.npz", {f"v{number}": np.zeros(1 if number else 10**5) for number in range(5000)})
+    done = shell(f"tensorconv {command} | head -c 1 > /dev/null")
+    assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, "")
+
+
+def test_a_terminal_gets_colour_and_text_but_no_binary():
+    assert "would go to a terminal" in on_terminal(f"tensorconv lush2mat {DIGITS} -o -")
+    assert "0\r\n0\r\n" in on_terminal(f"tensorconv convert {DIGITS} --slice 0,0,:2 --to text -o -")
+    coloured = on_terminal(f"tensorconv inspect {DIGITS} --show")
+    assert "\x1b[36m" in coloured and "▀" in coloured
+    plain = on_terminal(f"tensorconv inspect {DIGITS} --show", NO_COLOR="1")
+    assert "\x1b[3" not in plain and "@" in plain
+
+
+def test_progress_shows_on_a_terminal_only():
+    slow = f"(sleep 2; cat {DIGITS}) | tensorconv lush2mat - -o a.mat"
+    assert "━" in on_terminal(slow)
+    assert shell(slow).stderr == ""
+
+
+def test_names_from_a_file_cannot_steer_a_terminal():
+    tensorconv.save("a.t7", {"[bold]\x1b]0;x\a\u202e": np.eye(2)})
+    assert r"[bold]\x1b]0;x\x07\u202e" in on_terminal("tensorconv inspect a.t7")
+
+
+def test_completion_offers_format_names():
+    done = shell(
+        "_TENSORCONV_COMPLETE=bash_complete COMP_WORDS='tensorconv convert --to n' COMP_CWORD=3 tensorconv"
+    )
+    assert done.stdout.split() == ["plain,npy", "plain,npz"]
+    assert "complete -o" in shell("_TENSORCONV_COMPLETE=bash_source tensorconv").stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("arguments", ["a.npy -o out/a.txt", "a.npy b.npy -d out --to text -j 2"])
+def test_a_signal_leaves_the_old_output(number, arguments):
+    np.save("a.npy", np.random.default_rng(0).random((4000, 1000)))
+    os.link("a.npy", "b.npy")
+    os.mkdir("out")
+    Path("out/a.txt").write_text("old")
+    with subprocess.Popen(
+        ["tensorconv", "convert", *arguments.split()], env=ENVIRONMENT, stderr=subprocess.PIPE
+    ) as process:
+        while len(os.listdir("out")) < 2 and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(number)
+        assert process.stderr.read() == b""  # which also waits for the workers
+    assert Path("out/a.txt").read_text() == "old"
+    if number != signal.SIGKILL:
+        assert (process.returncode, os.listdir("out")) == (128 + number, ["a.txt"])
+
+
+@pytest.mark.parametrize(
+    "output", ["o.mat", "o.mat -z", "o.mat --mat-version 7.3", "o.h5 -z", "o.npz", "o.t7.gz"]
+)
+@pytest.mark.parametrize("shape", [(1, 400_000), (400, 1000)])
+def test_a_write_that_fails_gets_a_plain_message(output, shape):
+    np.savez("a.npz", *np.random.default_rng(0).random(shape))
+    done = shell(f"ulimit -f 500; tensorconv convert a.npz -o {output}")
+    assert (done.returncode, files_here()) == (2, ["a.npz"])
+    assert done.stderr.endswith(": File too large\n") and done.stderr.count("\n") == 1
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("command", [f"lush2mat {DIGITS} -o -", f"inspect {DIGITS}"])
+def test_a_full_standard_output(command):
+    done = shell(f"tensorconv {command} > /dev/full")
+    assert (done.returncode, done.stderr) == (2, "tensorconv: standard output: No space left on device\n")
+
+
+@needs("make")
+def test_the_sample_makefile_does_nothing_the_second_time():
+    shutil.copytree(SAMPLES, "samples", ignore=shutil.ignore_patterns("build"))
+    first = shell("make -C samples -j4")
+    assert first.returncode == 0, first.stderr
+    assert {"samples/build/npy/digits.npy", "samples/build/workspace.labels.lush"} <= set(files_here())
+    assert "tensorconv " not in shell("make -C samples --no-print-directory").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy", "scipy", "h5py", "rich"}),
+        (["convert", "--help"], {"numpy", "scipy", "h5py", "rich"}),
+        (["convert", str(DIGITS), "-o", "a.npy"], {"scipy", "h5py", "rich", "onnx"}),
+        (["inspect", str(SAMPLES / "workspace.mat")], {"scipy", "h5py", "rich", "onnx"}),
+    ],
+)
+def test_nothing_is_imported_before_it_is_needed(arguments, unwanted):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "tensorconv", *arguments], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "click" in imported, imported & unwanted) == (0, True, set())

@@ -1,0 +1,104 @@
+"""Tables as people save them: the right values, or a message with the line and the cause."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorconv
+from tests.support import assert_same, needs, octave
+
+pytestmark = pytest.mark.filterwarnings("ignore::tensorconv.TensorconvWarning")
+
+
+def load(text):
+    Path("table").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return tensorconv.load("table")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,2\n-3,400\n",
+        "   1.5000000e+00   2.0000000e+00\n  -3.0000000e+00   4.0000000E+02",
+        "1.5\t2\t\n-3\t400\t\n",
+        "1.5, 2\r\n-3, 400\r\n",
+        "1.5;2\r-3;400\r",
+        "1.5|2\n-3|400\n",
+        "1,5;2\n-3;400\n",
+        "1,5\t2\n-3\t400\n",
+        "1.5,2,\n-3,400,\n,,\n",
+        ",1.5,2\n,-3,400\n",
+        "1.5 \t2\n-3  400\n",
+        '"1.5","2"\n"-3","400"\n',
+        "\ufeff1.5,2\n\n  \n-3,400\n\n",
+        "# made today\n% by hand\n1.5 2  # first row\n// more\n-3 400\n",
+        "x,y\n1.5,2\n-3,400\n",
+        "Results of run 3, 2024\n\nwidth (mm);x2\n1.5;2\n-3;400\n",
+        "sep=;\n1.5;2\n-3;400\n",
+        "größe,höhe\n1.5,2\n-3,400\n".encode("latin-1"),
+    ],
+)
+def test_ordinary_files(text):
+    assert_same(load(text), [[1.5, 2], [-3, 400]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2,3\n4,5\n", "line 2 has 2 numbers, but the first row has 3"),
+        ("1 2\n\n3 4 5\n", "line 3 has 3 numbers"),
+        ("1,2,3\n4,,6\n", "line 2, column 2: the cell is empty"),
+        ("1\t\t3\n4\t5\t6\n", "line 1, column 2: the cell is empty"),
+        (",1,2\n3,4,\n", "line 2"),
+        ("1,2\n3,x\n", "line 2, column 2: 'x' is not a number"),
+        ("1,2\n#N/A,4\n", "line 2, column 1"),
+        ("1 2\n50% 4\n", "line 2, column 1"),
+        ("1,x,3\n4,5,6\n", "line 1: '1,x,3' is neither"),
+        ("NA,NA\n4,5\n", "line 1"),
+        ("1,234;5\n6;7\n", "line 1: '1,234' may have a decimal comma or a thousands separator"),
+        ("1,5;2.5\n", "line 1: '1,5' may have"),
+        ("3,14\n1,05\n", "line 2: '1,05' may be two numbers"),
+        ("name,x\nanna,1\nben,2\n", "line 2 is 'anna,1'"),
+        ("1.5 9007199254740993\n", "line 1: '9007199254740993' is too long for a double"),
+        ("1 2\n3 1e999\n", "line 2: '1e999' is too large"),
+        ("1,2\n".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_ambiguous_files(text, message):
+    with pytest.raises(tensorconv.FormatError) as error:
+        load(text)
+    assert message in str(error.value)
+
+
+def test_line_numbers_hold_beyond_the_first_batch():
+    with pytest.raises(tensorconv.FormatError, match="line 300002, column 2"):
+        load("a,b\n" + "1.25,2\n" * 300_000 + "3,x\n")
+
+
+def test_a_column_that_looks_like_torch7_is_a_column():
+    assert_same(load("3\n1\n4\n1\n5\nNaN\n2\n3\nInf\n"), np.array([[3, 1, 4, 1, 5, np.nan, 2, 3, np.inf]]).T)
+
+
+@pytest.mark.parametrize("array", [np.array([[2**63 - 1, -5]]), np.array([[2**64 - 1, 5]], np.uint64)])
+def test_long_integers_stay_exact(array):
+    tensorconv.save("a.csv", array)
+    assert_same(tensorconv.load("a.csv"), array)
+
+
+@pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.TSV", "\t"), ("a.txt", " ")])
+def test_the_suffix_picks_the_separator(name, separator):
+    tensorconv.save(name, np.array([[1, 2], [3, 4]], np.uint8))
+    assert Path(name).read_text() == f"1{separator}2\n3{separator}4\n"
+
+
+def test_numpy_reads_back_every_bit_across_blocks():
+    array = np.random.default_rng(0).standard_normal((20_001, 7)).astype(np.float32)
+    tensorconv.save("a.txt", array)
+    assert_same(np.loadtxt("a.txt"), array.astype(float))
+
+
+@needs("octave-cli")
+def test_octave_loads_our_text():
+    tensorconv.save("a.txt", np.array([[np.pi, 1e-300], [np.nan, -np.inf]]))
+    assert octave("disp(isequaln(load('a.txt'), [pi 1e-300; NaN -Inf]))") == "1\n"

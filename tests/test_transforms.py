@@ -1,0 +1,173 @@
+"""Selection, transforms and casts against NumPy and exact Python arithmetic."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import tensorconv
+from tensorconv.core.casting import Tolerance, cast
+from tensorconv.core.copy import to_array
+from tensorconv.core.tensor import Tensor
+from tensorconv.registry.holds import SIGNED, UNSIGNED
+from tests.support import assert_same, files_here
+
+A = np.arange(120, dtype="i2").reshape(4, 1, 5, 6)
+INTEGERS = (*SIGNED, *UNSIGNED)
+REALS = ("bool", *INTEGERS, "float16", "float32", "float64")
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"),
+    [
+        ("--slice 1:3", A[1:3]),
+        ("--slice=-1,...,::-2", A[-1, ..., ::-2]),
+        ("--slice [:,0,2:99]", A[:, 0, 2:99]),
+        ("--slice 3:1", A[3:1]),
+        ("--permute 3,0,-2,1", A.transpose(3, 0, 2, 1)),
+        ("--reverse-axes --reshape=-1x8", A.T.reshape(-1, 8)),
+        (
+            "--dtype single --squeeze --permute 2,1,0 --slice 0",
+            A[0].transpose(2, 1, 0).squeeze().astype("f4"),
+        ),
+    ],
+)
+def test_transforms_in_their_order(options, wanted, cli):
+    tensorconv.save("a.mat", A)
+    assert cli("convert", "a.mat", "-o", "b.npy", *options.split()) == (0, "", "")
+    assert_same(np.load("b.npy"), wanted)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--slice 4", "outside 'x' (4x1x5x6)"),
+        ("--slice 0,0,0,0,0", "5 entries"),
+        ("--slice ::0", "does not understand"),
+        ("--permute 0,1", "each axis"),
+        ("--reshape 7,-1", "cannot make"),
+        ("--var y", "nothing is named 'y'; it has x"),
+    ],
+)
+def test_a_bad_transform_is_explained(options, words, cli):
+    np.save("a.npy", A)
+    assert words in cli("convert", "a.npy", "-o", "b.npy", *options.split()).err
+    assert files_here() == ["a.npy"]
+
+
+@pytest.mark.parametrize("part", ["real", "imag", "abs", "angle", "conj", "pair"])
+def test_parts(part):
+    z = np.array([[3 - 4j, -1], [0, 2j]], "c8")
+    np.save("z.npy", z)
+    wanted = np.stack([z.real, z.imag], -1) if part == "pair" else getattr(np, part)(z)
+    assert_same(tensorconv.load("z.npy", part=part), wanted)
+
+
+def test_abs_of_the_lowest_integer():
+    np.save("a.npy", np.int8([-128, 5]))
+    assert_same(tensorconv.load("a.npy", part="abs"), np.uint8([128, 5]))
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [("?", "u1"), ("u2", "i4"), ("f2", "f4"), ("i8", "i4"), ("u4", "i4"), ("u8", "i4")]
+)
+def test_lush_widens_what_it_lacks(source, target):
+    tensorconv.save("a.lush", np.array([0, 1], source))
+    assert_same(tensorconv.load("a.lush"), np.array([0, 1], target))
+
+
+@pytest.mark.parametrize(
+    ("array", "options", "words"),
+    [
+        (np.array([1, 2**31]), "-o b.lush", ("a.npy: 'x' holds 2147483648", "--to")),
+        (np.array([1j]), "-o b.lush", ("'x' is complex128", "--part")),
+        (np.array([2**53 + 1]), "-o b.mat --mat-version 4", ("9007199254740993",)),
+        (np.array([1, 2.5]), "-o b.npy --dtype int32", ("holds 2.5", "--lossy")),
+        (np.array([1e39]), "-o b.npy --dtype float32", ("holds 1e+39", "--lossy")),
+        (np.zeros((2, 2, 2)), "-o b.csv", ("3 axes", "--reshape")),
+    ],
+)
+def test_a_refusal_names_the_tensor_the_value_and_the_option(array, options, words, cli):
+    np.save("a.npy", array)
+    done = cli("convert", "a.npy", *options.split())
+    assert (done.status, files_here()) == (2, ["a.npy"])
+    assert all(word in done.err for word in words), done.err
+
+
+def test_values_outside_a_slice_are_not_judged():
+    np.save("a.npy", np.array([1, 300, 2]))
+    assert_same(tensorconv.load("a.npy", slice="::2", dtype="uint8"), np.uint8([1, 2]))
+
+
+def one_value(dtype):
+    edges = [
+        sign * (2**bits + step)
+        for bits in (7, 8, 11, 15, 24, 31, 32, 53, 63, 64)
+        for step in (-1, 0, 1)
+        for sign in (1, -1)
+    ]
+    with np.errstate(over="ignore"):
+        if dtype in INTEGERS:
+            edges = [edge for edge in edges if np.iinfo(dtype).min <= edge <= np.iinfo(dtype).max]
+        listed = [np.array(edge if dtype in INTEGERS else float(edge), dtype) for edge in edges]
+    return st.sampled_from(listed) | arrays.arrays(dtype, ())
+
+
+@settings(max_examples=1500)
+@given(st.sampled_from(REALS).flatmap(one_value), st.sampled_from(REALS))
+def test_an_exact_cast_keeps_the_value_or_refuses(value, target):
+    number = value.item()
+    with np.errstate(all="ignore"):
+        fits = value.astype(target).item() == number or (number != number and target.startswith("float"))
+    try:
+        result = to_array(cast(Tensor.of(value), np.dtype(target), Tolerance.EXACT, "x", "")).item()
+    except tensorconv.LossError:
+        assert not fits
+    else:
+        assert fits and (result == number or number != number)
+
+
+@settings(max_examples=1000)
+@given(
+    st.sampled_from(REALS).flatmap(one_value)
+    | st.sampled_from([np.array(x) for x in (0.5, -2.5, 0.49999999999999994)]),
+    st.sampled_from(INTEGERS),
+)
+def test_a_lossy_cast_rounds_and_saturates_as_matlab_does(value, target):
+    number, limits = value.item(), np.iinfo(target)
+    if math.isfinite(number):
+        number = math.floor(abs(Fraction(number)) + Fraction(1, 2)) * (1 if number > 0 else -1)
+    wanted = 0 if number != number else min(max(number, limits.min), limits.max)
+    assert to_array(cast(Tensor.of(value), np.dtype(target), Tolerance.LOSSY, "x", "")).item() == wanted
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ("--var s", ["s.a", "s.c.1", "s.c.2"]),
+        ("--var s.c.2 --var b", ["s.c.2", "b"]),
+        ("--var *.a", ["s.a"]),
+        ("--var w[0]", ["w[0]"]),
+        ("--var s.c.2 --name y", ["y"]),
+        ("--var s.c --name y", ["y.1", "y.2"]),
+    ],
+)
+def test_selection_keeps_dotted_names(options, names, cli):
+    tensorconv.save("a.t7", {"s": {"a": A, "c": [A, A]}, "b": A, "w[0]": A, "w0": A})
+    assert cli("convert", "a.t7", "-o", "b.npz", *options.split()).status == 0
+    assert np.load("b.npz").files == names
+
+
+def test_a_mistyped_variable_gets_a_suggestion(cli):
+    tensorconv.save("a.npz", {"images": A})
+    assert "did you mean 'images'?" in cli("inspect", "a.npz", "--var", "Imags").err
+
+
+def test_a_chosen_cell_keeps_its_number_in_matlab(cli):
+    tensorconv.save("a.mat", {"c": [A, A + 1, A + 2]})
+    assert cli("convert", "a.mat", "--var", "c.2", "-o", "b.mat", "--verify") == (0, "", "")
+    assert_same(tensorconv.load("b.mat", "c.2"), A + 1)
