@@ -11,6 +11,7 @@ from tensorconv.nn.layers import (
     BatchNorm,
     Convolution,
     Function,
+    Layer,
     Linear,
     Pool,
     PRelu,
@@ -18,20 +19,21 @@ from tensorconv.nn.layers import (
     Softmax,
 )
 from tensorconv.nn.network import Container, Module, Remarked, Run, Slot, Unsupported, modules_in
-from tensorconv.nn.shapes import Dims, LayerError, ShapeError
+from tensorconv.nn.shapes import Dims, LayerError, ShapeError, known
 
 
 class Inference(NamedTuple):
     input: Dims | None
     shapes: dict[Module, tuple[Dims | None, Dims | None]]  # in and out, as far as the input came
     error: LayerError | None
+    is_least: bool = False  # whether the input is only the smallest of several that fit the caches
 
 
 def infer(model: Module, given: Sequence[int] | None = None) -> Inference:
     """Without a `given` shape, the first guess that the network takes, or else the one that came furthest."""
     attempts = []
-    for shape in [tuple(given)] if given else _guesses(model):
-        attempts.append(follow(model, shape))
+    for shape, is_least in [(tuple(given), False)] if given else _guesses(model):
+        attempts.append(follow(model, shape)._replace(is_least=is_least))
         if not attempts[-1].error:
             return attempts[-1]
     unknown = Inference(None, {}, ShapeError("it caches no shapes"))
@@ -75,36 +77,49 @@ def cached_shape(record: Record, field: str) -> Dims | None:
     return cache.shape if isinstance(cache, Tensor) and cache.size else None
 
 
-def _guesses(model: Module) -> Iterator[Dims]:
+def _guesses(model: Module) -> Iterator[tuple[Dims, bool]]:
+    """Each shape that the model may have taken, and whether a larger one would have left the same caches."""
     leaves = [module for module in modules_in(model) if not isinstance(module.body, Container | Module)]
     for module in (model, *leaves[:1]):
         if shape := cached_shape(module.record, "gradInput"):
-            yield shape
-    for module in leaves[:8]:  # A wrong guess costs little, since each is tried.
-        body, output = module.body, cached_shape(module.record, "output")
-        if isinstance(body, Linear):
-            yield (*(output[:-1] if output else (None,)), body.weight.shape[1])
-        elif isinstance(body, Convolution | Pool):
-            if output and module is leaves[0] and len(output) > len(body.kernel):
-                yield _smallest_input(body, output)
-            if isinstance(body, Convolution):
-                yield (None, body.channels[0], *[None] * len(body.kernel))
-        elif (
-            output
-            and module is leaves[0]
-            and isinstance(body, Function | Affine | BatchNorm | PRelu | Softmax)
-        ):
-            yield output
-        elif isinstance(body, Reshape) and min(body.size) > 0:
-            yield (None, *body.size)
+            yield shape, False
+    if leaves and (output := cached_shape(leaves[0].record, "output")):
+        yield from _inputs_that_give(leaves[0].body, output)
+    samples = [sample for module in leaves[:8] if (sample := _sample_for(module.body))]
+    for batch in ((None,), ()):  # A wrong guess costs little, since each is tried.
+        yield from (((*batch, *sample), False) for sample in samples)
+
+
+def _inputs_that_give(layer: Layer, output: Dims) -> Iterator[tuple[Dims, bool]]:
+    match layer:
+        case Linear(weight):
+            yield (*output[:-1], weight.shape[1]), False
+        case Function() | Affine() | BatchNorm() | PRelu() | Softmax():
+            yield output, False
+        # In ceil mode the output does not show whether the last window was whole, which an export must know.
+        case Convolution(output_padding=None) | Pool(ceil=False) if len(output) > len(layer.kernel):
+            yield _smallest_input(layer, output), max(layer.stride) > 1
+
+
+def _sample_for(layer: Layer) -> Dims | None:
+    match layer:
+        case Linear(weight):
+            return weight.shape[1:]
+        case Convolution():
+            return (layer.channels[0], *[None] * len(layer.kernel))
+        case Reshape(size) if min(size) > 0:
+            return size
+    return None
 
 
 def _smallest_input(layer: Convolution | Pool, output: Dims) -> Dims:
     rank = len(layer.kernel)
-    settings = zip(output[-rank:], layer.kernel, layer.stride, layer.padding, strict=True)
+    if isinstance(layer, Convolution):
+        channels, spans = layer.channels[0], layer.spans
+    else:
+        channels, spans = known(output[-rank - 1]), layer.kernel
+    settings = zip(output[-rank:], spans, layer.stride, layer.padding, strict=True)
     extents = [
-        size and max((size - 1) * stride + kernel - 2 * margin, 1)
-        for size, kernel, stride, margin in settings
+        max((known(size) - 1) * stride + span - 2 * margin, 1) for size, span, stride, margin in settings
     ]
-    channels = layer.channels[0] if isinstance(layer, Convolution) else output[-rank - 1]
     return (*output[: -rank - 1], channels, *extents)

@@ -11,7 +11,7 @@ from typing import Literal
 from tensorconv.core.errors import spell_shape
 from tensorconv.core.storage import Shape
 from tensorconv.core.tensor import Tensor
-from tensorconv.nn.shapes import Axis, Dims, Size, channel_axis, known, product, replaced, require
+from tensorconv.nn.shapes import Axis, Dims, Size, channel_axis, known, product, repeats_to, replaced, require
 
 
 class Layer:
@@ -35,7 +35,7 @@ class Function(Operation):
 
 @dataclass(frozen=True)
 class Affine(Operation):
-    """x * scale + shift. A tensor lines up with the last axes, or else has as many elements as a sample."""
+    """x * scale + shift. A tensor is repeated along its axes of length 1, or has the elements of a sample."""
 
     scale: Tensor | float = 1.0
     shift: Tensor | float = 0.0
@@ -66,6 +66,11 @@ class Convolution(Operation):
         return self.weight.shape[2:]
 
     @property
+    def spans(self) -> Shape:
+        """How far the dilated kernel reaches."""
+        return tuple((size - 1) * step + 1 for size, step in zip(self.kernel, self.dilation, strict=True))
+
+    @property
     def channels(self) -> tuple[int, int]:
         """Of the input and of the output."""
         first, second = self.weight.shape[0], self.weight.shape[1] * self.groups
@@ -76,7 +81,7 @@ class Convolution(Operation):
         return (*x[:axis], self.channels[1], *(n and self._extent(i, n) for i, n in enumerate(x[axis + 1 :])))
 
     def _extent(self, axis: int, size: int) -> int:
-        span, stride = (self.kernel[axis] - 1) * self.dilation[axis] + 1, self.stride[axis]
+        span, stride = self.spans[axis], self.stride[axis]
         if self.output_padding:
             return _positive((size - 1) * stride - 2 * self.padding[axis] + span + self.output_padding[axis])
         return _positive((size + 2 * self.padding[axis] - span) // stride + 1)
@@ -124,8 +129,8 @@ class BatchNorm(Operation):
     spatial_rank: int
 
     def shape(self, x: Dims) -> Dims:
-        channel_axis(x, self.spatial_rank, self.mean.size)
-        return x
+        """Torch7 gives a single sample a batch axis, and leaves it there."""
+        return x if channel_axis(x, self.spatial_rank, self.mean.size) else (1, *x)
 
 
 @dataclass(frozen=True)
@@ -227,12 +232,20 @@ class Reshape(Reshaping):
 
 
 @dataclass(frozen=True)
+class Collapse(Reshaping):
+    sample_rank: int
+
+    def shape(self, x: Dims) -> Dims:
+        return (x[0], product(x[1:])) if len(x) > self.sample_rank else (product(x),)
+
+
+@dataclass(frozen=True)
 class Squeeze(Reshaping):
     axis: Axis | None  # None for every axis of length 1
     sample_rank: int | None = None
 
     def axes(self, x: Dims) -> list[int]:
-        batched = self.sample_rank is not None and len(x) > self.sample_rank
+        batched = self.sample_rank == len(x) - 1
         chosen = [self.axis.of(len(x))] if self.axis else range(batched, len(x))
         ones = [axis for axis in chosen if known(x[axis]) == 1]
         return ones[1:] if len(ones) == len(x) else ones  # Torch7 has no tensors without axes.
@@ -245,14 +258,11 @@ class Squeeze(Reshaping):
 class Repeat(Operation):
     """Insert an axis, and repeat the input along it."""
 
-    position: int  # from 1
-    sample_rank: int | None
+    position: Axis
     count: int = 1
 
     def axis(self, x: Dims) -> int:
-        axis = self.position - 1 + max(len(x) - (self.sample_rank or len(x)), 0)
-        require(0 <= axis <= len(x), f"it cannot insert dimension {self.position} into {spell_shape(x)}")
-        return axis
+        return self.position.of(len(x), inserted=True)
 
     def shape(self, x: Dims) -> Dims:
         return (*x[: self.axis(x)], self.count, *x[self.axis(x) :])
@@ -346,13 +356,18 @@ class Merge(Layer):
 
 @dataclass(frozen=True)
 class Combine(Merge):
-    """Element-wise, by its ONNX name. Axes of length 1 are repeated."""
+    """Element-wise, by its ONNX name. Torch7 asks only for equal counts, and keeps the first shape."""
 
     kind: Literal["Add", "Sub", "Mul", "Div", "Max", "Min", "Mean"]
+    broadcasts: bool = False  # whether later inputs are instead repeated along their axes of length 1
 
     def shape(self, xs: list[Dims]) -> Dims:
-        require(len({len(x) for x in xs}) == 1, f"it cannot combine {_spell_all(xs)}")
-        return tuple(_common([n for n in sizes if n != 1] or [1], xs) for sizes in zip(*xs, strict=True))
+        if self.broadcasts:
+            fit = all(repeats_to(x, xs[0]) for x in xs)
+        else:
+            fit = len({(x.count(None), product(filter(None, x))) for x in xs}) == 1
+        require(fit, f"it cannot combine {_spell_all(xs)}")
+        return xs[0]
 
 
 @dataclass(frozen=True)

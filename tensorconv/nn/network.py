@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from tensorconv.core.tree import Record, Wiring
-from tensorconv.nn.layers import Layer, Merge, Narrow, Operation, Reshaping
+from tensorconv.nn.layers import Layer, Merge, Narrow, Operation, Repeat, Reshaping
 from tensorconv.nn.shapes import Axis, Dims, LayerError, ShapeError, UnsupportedError, known, require
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ class Fan(Container):
 
 @dataclass(frozen=True)
 class Zip(Container):
-    """Each layer takes one entry of a table. If it `repeats`, one layer takes them all in turn."""
+    """Each layer takes one entry of a table. If it `repeats`, the first also takes those left over."""
 
     layers: tuple[Layer, ...]
     repeats: bool = False
@@ -77,7 +77,16 @@ class Route(Layer):
 
 @dataclass(frozen=True)
 class Split(Layer):
+    """Into so many equal `pieces`, or else into slices that lack the axis."""
+
     axis: Axis
+    pieces: int | None = None
+
+    def cuts(self, x: Dims) -> list[Narrow]:
+        size = known(x[self.axis.of(len(x))])
+        length, rest = divmod(size, self.pieces or size)
+        require(not rest, f"it cannot cut {size} into {self.pieces} pieces")
+        return [Narrow(self.axis, at, at + length, not self.pieces) for at in range(0, size, length)]
 
 
 def modules_in(layer: Layer) -> Iterator[Module]:
@@ -97,7 +106,20 @@ class Slot(Generic[T]):
     value: T
     shape: Dims
     sharing: list["Slot[T]"] = field(default_factory=list)  # other views of the same memory
+    cuts: dict[object, int] = field(default_factory=dict)  # which piece it is, of each split that led to it
     overwritten: bool = False
+
+    def view_of(self, whole: "Slot[T]", cuts: dict[object, int] | None = None) -> "Slot[T]":
+        self.sharing = whole.sharing = whole.sharing or [whole]
+        self.sharing.append(self)
+        self.cuts = whole.cuts | (cuts or {})
+        return self
+
+    def overwrite(self, value: T) -> None:
+        self.value = value
+        for view in self.sharing:
+            if view is not self and all(view.cuts.get(cut, at) == at for cut, at in self.cuts.items()):
+                view.overwritten = True
 
 
 class Run(Generic[T]):
@@ -106,6 +128,12 @@ class Run(Generic[T]):
     def __init__(self, apply: Callable[[Module, Operation | Merge, list[Slot[T]], Dims], T]) -> None:
         self.shapes: dict[Module, tuple[Dims | None, Dims | None]] = {}  # in and out; None for a table
         self._apply = apply
+
+    def outputs(self, model: Module, x: Slot[T]) -> list[Slot[T]]:
+        outputs = flattened(self.forward(model, x))
+        if any(slot.overwritten for slot in outputs):
+            raise UnsupportedError(f"{model.label}: an in-place layer overwrites an output through a view")
+        return outputs
 
     def forward(self, module: Module, flow: Flow) -> Flow:
         try:
@@ -117,10 +145,7 @@ class Run(Generic[T]):
         if not module.in_place:
             return result
         target = flow[0] if isinstance(flow, list) else flow
-        if result is not target:
-            for view in target.sharing:
-                view.overwritten = view is not target
-            target.value = result.value
+        target.overwrite(result.value)
         return target
 
     def _through(self, layer: Layer, flow: Flow, module: Module) -> Flow:
@@ -134,8 +159,10 @@ class Run(Generic[T]):
             case Fan():
                 return [self._through(inner, flow, module) for inner in layer.layers]
             case Zip():
-                layers = layer.layers * len(_table(flow)) if layer.repeats else layer.layers
-                require(len(layers) <= len(_table(flow)), f"it takes {len(layers)} inputs")
+                count, layers = len(_table(flow)), layer.layers
+                if layer.repeats:
+                    layers = (layers + layers[:1] * count)[:count]
+                require(len(layers) <= count, f"it takes {len(layers)} inputs")
                 return [
                     self._through(inner, entry, module) for inner, entry in zip(layers, flow, strict=False)
                 ]
@@ -144,9 +171,10 @@ class Run(Generic[T]):
             case Route():
                 return layer.rearrange(_table(flow))
             case Split():
-                count = known(_tensor(flow).shape[layer.axis.of(len(flow.shape))])
+                split = object()
                 return [
-                    self._through(Narrow(layer.axis, at, at + 1, True), flow, module) for at in range(count)
+                    self._through(cut, flow, module).view_of(flow, {split: at})
+                    for at, cut in enumerate(layer.cuts(_tensor(flow).shape))
                 ]
             case Merge():
                 inputs = list(map(_tensor, _table(flow)))
@@ -155,10 +183,7 @@ class Run(Generic[T]):
             case Operation():
                 shape = layer.shape(_tensor(flow).shape)
                 result = Slot(self._apply(module, layer, [flow], shape), shape)
-                if isinstance(layer, Reshaping):
-                    result.sharing = flow.sharing = flow.sharing or [flow]
-                    result.sharing.append(result)
-                return result
+                return result.view_of(flow) if isinstance(layer, Reshaping | Repeat) else result
         assert isinstance(layer, Unsupported)
         raise UnsupportedError(layer.reason)
 
@@ -187,8 +212,9 @@ def flattened(flow: Flow) -> list[Flow]:
 
 
 def _table(flow: Flow) -> list[Flow]:
-    if not isinstance(flow, list) or not flow:
-        raise ShapeError("it takes a table of tensors, and gets none; a model must have one input")
+    require(flow, "it gets an empty table")
+    if not isinstance(flow, list):
+        raise UnsupportedError("it takes a table of tensors, and only a model with one input can be exported")
     return flow
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import Node, Record, Sequence, children
 
-_PACKAGES = ("nn.", "cudnn.", "cunn.", "inn.", "fbnn.", "fbcunn.", "w2nn.", "unsup.", "nnx.")
+_PACKAGES = ("nn.", "cudnn.", "cunn.", "inn.", "fbnn.", "fbcunn.", "w2nn.", "unsup.", "nnx.", "nngraph.")
 _PARAMETERS = frozenset(("weight", "bias", "running_mean", "running_var", "running_std"))
 # Tensors that define a layer under other names, and have no gradient of a matching name beside them.
 _OTHER_PARAMETERS = {"nn.WeightNorm": ("v", "g"), "nn.SpatialConvolutionMap": ("connTable",)}

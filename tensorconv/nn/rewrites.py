@@ -1,7 +1,7 @@
 """Rewrites of a chain of layers that keep what it computes, up to rounding."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -30,78 +30,116 @@ def steps_of(module: Module, layer: Layer | None = None) -> list[Step]:
     return [Step(module, layer)]
 
 
+class _Scaling(NamedTuple):
+    """x * factor + shift, with one value of each for all channels or for each channel."""
+
+    factor: Array
+    shift: Array
+    spatial_rank: int | None  # the axes that follow the channels; None if all channels are treated alike
+    is_batched_image: bool = False
+
+
 def folded(steps: list[Step]) -> list[Step]:
-    """Fold batch normalisation, and arithmetic with constants, into weights. What cannot be folded stays."""
+    """Fold batch normalisation, and arithmetic with constants, into weights. What cannot be folded stays.
+
+    The result holds only if every reshape that is left keeps the samples of a batch apart.
+    """
     kept: list[Step] = []
-    for step in steps:
-        if step.layer != Affine() and not _fold_backward(kept, step.layer):
-            kept.append(step)
-            _fold_forward(kept)
+    with np.errstate(all="ignore"):
+        for step in steps:
+            if step.layer != Affine() and not _fold_backward(kept, step.layer):
+                kept.append(step)
+                _fold_forward(kept)
     return kept
 
 
 def _fold_backward(kept: list[Step], layer: Layer) -> bool:
     """Fold `layer` into the last weights before it."""
+    if (scaling := _scaling_of(layer)) is None:
+        return False
     at = len(kept) - 1
-    if (scale := _plain_scale(layer)) is not None:
-        while at >= 0 and _commutes(kept[at].layer, scale):
-            at -= 1
+    while at >= 0 and _commutes(kept[at].layer, scaling):
+        at -= 1
     target = kept[at].layer if at >= 0 else None
-    if not isinstance(target, Weighted) or (isinstance(target, Convolution) and target.output_padding):
+    if not _takes_folds(target) or not _lines_up(scaling, target, target.weight.shape[0]):
         return False
-    outputs = target.weight.shape[0]
-    if isinstance(layer, BatchNorm) and (layer.mean.size, layer.spatial_rank) == (
-        outputs,
-        target.weight.ndim - 2,
-    ):
-        with np.errstate(all="ignore"):
-            factor = _doubles(layer.weight, 1) / np.sqrt(_doubles(layer.variance) + layer.epsilon)
-            shift = _doubles(layer.bias) - _doubles(layer.mean) * factor
-    elif isinstance(layer, Affine) and all(_fits(term, target) for term in (layer.scale, layer.shift)):
-        factor, shift = _doubles(layer.scale).ravel(), _doubles(layer.shift).ravel()
-    else:
-        return False
-    with np.errstate(all="ignore"):
-        weight = _doubles(target.weight) * np.expand_dims(factor, tuple(range(1, target.weight.ndim)))
-        bias = np.broadcast_to(_doubles(target.bias) * factor + shift, outputs)
+    weight = _doubles(target.weight) * scaling.factor.reshape(-1, *[1] * (target.weight.ndim - 1))
+    bias = np.broadcast_to(_doubles(target.bias) * scaling.factor + scaling.shift, len(weight))
     kept[at] = Step(kept[at].module, replace(target, weight=Tensor.of(weight), bias=Tensor.of(bias)))
     return True
 
 
 def _fold_forward(kept: list[Step]) -> None:
-    """If the last step has weights, fold into them the scales that reach it."""
+    """If the last step has weights, fold into them the scalings that reach it."""
     module, target = kept[-1]
-    if not isinstance(target, Weighted):
-        return
-    at = len(kept) - 2
-    while at >= 0:
-        scale = _plain_scale(kept[at].layer)
-        if scale is not None and all(_commutes(step.layer, scale) for step in kept[at + 1 : -1]):
-            target = replace(target, weight=Tensor.of(_doubles(target.weight) * scale))
-            del kept[at]
-        elif not _commutes(kept[at].layer, 1):
+    for at in reversed(range(len(kept) - 1)):
+        if not _takes_folds(target) or isinstance(kept[at].layer, Weighted):
             break
-        at -= 1
+        if scaling := _scaling_of(kept[at].layer):
+            if not (changed := _absorbing(target, scaling, [step.layer for step in kept[at + 1 : -1]])):
+                break
+            target = changed
+            del kept[at]
     kept[-1] = Step(module, target)
 
 
-def _plain_scale(layer: Layer) -> float | None:
-    if isinstance(layer, Affine) and layer.shift == 0 and _doubles(layer.scale).size == 1:
-        return float(_doubles(layer.scale).item())
-    return None
-
-
-def _commutes(layer: Layer, scale: float) -> bool:
-    """Whether scaling the layer's input is the same as scaling its output."""
-    return isinstance(layer, Reshaping) or (
-        scale > 0 and (isinstance(layer, Pool) or layer == Function("ReLU"))
+def _absorbing(target: Weighted, scaling: _Scaling, between: list[Layer]) -> Weighted | None:
+    """The target as it must be once a scaling before the layers `between` is left out, if there is one."""
+    if isinstance(target, Convolution):
+        if any(target.padding) and scaling.shift.any():  # The padding is not shifted.
+            return None
+        target = replace(target, weight=ungrouped(target), groups=1)
+    inputs = target.weight.shape[1]
+    for layer in between:
+        if isinstance(layer, Reshaping) and isinstance(target, Linear) and scaling.is_batched_image:
+            pixels = inputs // scaling.factor.size
+            scaling = _Scaling(scaling.factor.repeat(pixels), scaling.shift.repeat(pixels), 0)
+        elif not _commutes(layer, scaling):
+            return None
+    if not _lines_up(scaling, target, inputs):
+        return None
+    weight, along_inputs = _doubles(target.weight), (-1, *[1] * (target.weight.ndim - 2))
+    gained = (weight * scaling.shift.reshape(along_inputs)).reshape(len(weight), -1).sum(axis=1)
+    return replace(
+        target,
+        weight=Tensor.of(weight * scaling.factor.reshape(along_inputs)),
+        bias=Tensor.of(_doubles(target.bias) + gained),
     )
 
 
-def _fits(term: Tensor | float, target: Weighted) -> bool:
-    """Whether a term is one number, or one for each of the target's outputs."""
-    per_output = (target.weight.shape[0], *[1] * (target.weight.ndim - 2))
-    return not isinstance(term, Tensor) or term.size == 1 or term.shape in (per_output, (1, *per_output))
+def _scaling_of(layer: Layer) -> _Scaling | None:
+    if isinstance(layer, BatchNorm):
+        factor = _doubles(layer.weight, 1) / np.sqrt(_doubles(layer.variance) + layer.epsilon)
+        shift = _doubles(layer.bias) - _doubles(layer.mean) * factor
+        return _Scaling(factor, shift, layer.spatial_rank, is_batched_image=layer.spatial_rank == 2)
+    if not isinstance(layer, Affine):
+        return None
+    factor, shift = np.broadcast_arrays(_doubles(layer.scale), _doubles(layer.shift))
+    count = factor.size
+    ranks = {(count,): 0, (1, count): 0, (count, 1, 1): 2, (1, count, 1, 1): 2}
+    if count > 1 and factor.shape not in ranks:
+        return None
+    return _Scaling(factor.ravel(), shift.ravel(), ranks[factor.shape] if count > 1 else None)
+
+
+def _commutes(layer: Layer, scaling: _Scaling) -> bool:
+    """Whether scaling the layer's input is the same as scaling its output."""
+    keeps_order, shifts = bool((scaling.factor > 0).all()), bool(scaling.shift.any())
+    if isinstance(layer, Pool) and scaling.spatial_rank in (None, len(layer.kernel)):
+        averages_zeros = layer.counts_padding and any(layer.padding)
+        return keeps_order if layer.kind == "max" else not (shifts and averages_zeros)
+    if isinstance(layer, Reshaping):
+        return scaling.spatial_rank is None
+    return layer == Function("ReLU") and keeps_order and not shifts
+
+
+def _takes_folds(layer: Layer | None) -> TypeGuard[Weighted]:
+    return isinstance(layer, Linear) or (isinstance(layer, Convolution) and not layer.output_padding)
+
+
+def _lines_up(scaling: _Scaling, target: Weighted, channels: int) -> bool:
+    found = (scaling.factor.size, scaling.spatial_rank)
+    return scaling.spatial_rank is None or found == (channels, target.weight.ndim - 2)
 
 
 def _doubles(term: Tensor | float | None, default: float = 0) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from tensorconv.core.errors import spell_shape
 
@@ -32,11 +32,17 @@ class Axis(NamedTuple):
 
     dimension: int
     sample_rank: int | None = None
+    # What it skips if an input has several axes more than a sample. The classes of nn differ in this.
+    skips: Literal["none", "one", "all"] = "none"
 
-    def of(self, rank: int) -> int:
-        batched = self.sample_rank is not None and 0 < self.sample_rank < rank
-        axis = rank + self.dimension if self.dimension < 0 else self.dimension - 1 + batched
-        require(0 <= axis < rank, f"it needs dimension {self.dimension} of an input that has {rank}")
+    def of(self, rank: int, *, inserted: bool = False) -> int:
+        """Its place among `rank` axes. One that is `inserted` may also come after them."""
+        extra = max(rank - (self.sample_rank or rank), 0)
+        skipped = extra if extra < 2 else {"none": 0, "one": 1, "all": extra}[self.skips]
+        axis = rank + self.dimension if self.dimension < 0 else self.dimension - 1 + skipped
+        require(
+            0 <= axis < rank + inserted, f"it needs dimension {self.dimension} of an input that has {rank}"
+        )
         return axis
 
 
@@ -54,6 +60,11 @@ def known(size: Size) -> int:
 def product(sizes: Iterable[Size]) -> Size:
     listed = list(sizes)
     return None if None in listed else math.prod(map(known, listed))
+
+
+def repeats_to(part: Dims, whole: Dims) -> bool:
+    """Whether repeating `part` along its axes of length 1 can give `whole`."""
+    return len(part) == len(whole) and all(n in (1, m) for n, m in zip(part, whole, strict=True))
 
 
 def replaced(shape: Dims, axis: int, *sizes: Size) -> Dims:

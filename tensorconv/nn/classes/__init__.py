@@ -9,7 +9,7 @@ from collections.abc import Callable
 from tensorconv.core.tree import Record
 from tensorconv.nn.classes import containers, elementwise, normalisation, reshaping, weighted, windows
 from tensorconv.nn.fields import Fields
-from tensorconv.nn.layers import Layer
+from tensorconv.nn.layers import Affine, Combine, Function, Layer
 from tensorconv.nn.network import Module, Unsupported
 from tensorconv.nn.shapes import UnsupportedError
 
@@ -22,7 +22,7 @@ FAMILIES: dict[str, dict[str, Callable[[Fields], Layer]]] = {
     "Shapes and padding": reshaping.CLASSES,
 }
 _CLASSES = {name: build for family in FAMILIES.values() for name, build in family.items()}
-_PACKAGES = ("nn", "cudnn", "inn", "w2nn")
+_PACKAGES = ("nn", "cudnn", "inn", "w2nn", "nngraph")
 
 
 def recognise(path: str, record: Record) -> Module:
@@ -32,6 +32,8 @@ def recognise(path: str, record: Record) -> Module:
     try:
         if package not in _PACKAGES or name not in _CLASSES:
             raise UnsupportedError("unknown layer")
-        return Module(path, record, _CLASSES[name](fields), fields.flag("inplace"))
+        body = _CLASSES[name](fields)
+        in_place = fields.flag("inplace") and isinstance(body, Function | Affine | Combine)
+        return Module(path, record, body, in_place)
     except UnsupportedError as error:
         return Module(path, record, Unsupported(str(error)))

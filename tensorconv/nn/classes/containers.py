@@ -1,20 +1,21 @@
 """Containers, and the layers that take or give tables."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 
 from tensorconv.core.tree import Wiring
 from tensorconv.nn.fields import Fields
-from tensorconv.nn.layers import Combine, Join, Layer
-from tensorconv.nn.network import Chain, Fan, Graph, Route, Split, Zip, entry_of, flattened
-from tensorconv.nn.shapes import Axis, UnsupportedError
+from tensorconv.nn.layers import Combine, Join, Layer, Reduce
+from tensorconv.nn.network import Chain, Fan, Flow, Graph, Route, Split, Zip, entry_of, flattened
+from tensorconv.nn.shapes import Axis, UnsupportedError, require
 
 
-def _sequential(fields: Fields) -> Layer:
+def sequential(fields: Fields) -> Layer:
     return Chain(fields.modules())
 
 
 def _first_module(fields: Fields) -> Layer:
-    """For a wrapper, whose other modules are copies of the first on other devices."""
+    """For a wrapper, whose other modules, if any, are copies of the first on other devices."""
     return Chain(fields.modules()[:1])
 
 
@@ -51,29 +52,43 @@ def _narrow_table(fields: Fields) -> Layer:
     return Route(lambda table: table[start : start + length if length > 0 else len(table) + length + 1])
 
 
+def _zip_table(fields: Fields) -> Layer:
+    def zipped(tables: list[Flow]) -> Flow:
+        require(all(isinstance(table, list) for table in tables), "it takes a table of tables")
+        return [[entry for entry in row if entry is not None] for row in zip_longest(*tables)]
+
+    return Route(zipped)
+
+
+def _of_first_two(*layers: Layer) -> Layer:
+    return Chain((Route(lambda table: [entry_of(table, 0), entry_of(table, 1)]), *layers))
+
+
 CLASSES: dict[str, Callable[[Fields], Layer]] = {
-    "Sequential": _sequential,
-    "Inception": _sequential,
-    "Decorator": _first_module,
-    "DataParallelTable": _first_module,
-    "GPU": _first_module,
+    "Sequential": sequential,
+    "Inception": sequential,
+    **dict.fromkeys(("Decorator", "DontCast", "NaN", "Profile", "DataParallelTable", "GPU"), _first_module),
     "Identity": lambda fields: Chain(),
     "Concat": _concat,
     "DepthConcat": lambda fields: _concat(fields, centres=True),
     "Parallel": _parallel,
     "ConcatTable": lambda fields: Fan(fields.modules()),
     "ParallelTable": lambda fields: Zip(fields.modules()),
-    "MapTable": lambda fields: Zip(fields.modules()[:1], repeats=True),
+    "MapTable": lambda fields: Zip(fields.modules(), repeats=True),
     "gModule": _graph,
     "JoinTable": lambda fields: Join(_table_axis(fields)),
     "SplitTable": lambda fields: Split(_table_axis(fields)),
     "SelectTable": _select_table,
     "NarrowTable": _narrow_table,
     "FlattenTable": lambda fields: Route(flattened),
+    "ZipTable": _zip_table,
+    "JustElement": lambda fields: Route(lambda table: table[0]),
+    "JustTable": lambda fields: Fan((Chain(),)),
+    "DotProduct": lambda fields: _of_first_two(Combine("Mul"), Reduce("Sum", Axis(-1))),
     "CAddTable": lambda fields: Combine("Add"),
-    "CSubTable": lambda fields: Chain((Route(lambda table: table[:2]), Combine("Sub"))),
+    "CSubTable": lambda fields: _of_first_two(Combine("Sub")),
     "CMulTable": lambda fields: Combine("Mul"),
-    "CDivTable": lambda fields: Chain((Route(lambda table: table[:2]), Combine("Div"))),
+    "CDivTable": lambda fields: _of_first_two(Combine("Div")),
     "CMaxTable": lambda fields: Combine("Max"),
     "CMinTable": lambda fields: Combine("Min"),
     "CAveTable": lambda fields: Combine("Mean"),

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from tensorconv.core.tensor import Tensor
 from tensorconv.nn.fields import Fields
-from tensorconv.nn.layers import Affine, Function, Layer, PRelu, Softmax
-from tensorconv.nn.network import Chain
-from tensorconv.nn.shapes import UnsupportedError
+from tensorconv.nn.layers import Affine, Combine, Function, Join, Layer, PRelu, Softmax
+from tensorconv.nn.network import Chain, Fan, Split, Zip
+from tensorconv.nn.shapes import Axis, UnsupportedError
 
 COPY = Affine()
 
@@ -28,7 +28,24 @@ def _random_relu(fields: Fields) -> Layer:
 def _dropout(fields: Fields, *, scaled_in_training: bool = False) -> Layer:
     if fields.flag("stochastic_inference"):
         raise UnsupportedError("it stays random at inference")
-    return COPY if scaled_in_training else Affine(1 - fields.number("p"))
+    if not scaled_in_training:
+        return Affine(1 - fields.number("p"))
+    return Chain() if fields.flag("inplace") else COPY
+
+
+def _copy(fields: Fields) -> Layer:
+    """Between equal types it has a function of its own, which passes its input on."""
+    return Chain() if fields.flag("updateOutput") else COPY
+
+
+def _concatenated_relu(fields: Fields) -> Layer:
+    both_signs = Fan((Chain(), Affine(-1.0)))
+    return Chain((both_signs, Join(Axis(1, fields.count("nInputDims"))), Function("ReLU")))
+
+
+def _gated_linear_unit(fields: Fields) -> Layer:
+    halves = Split(Axis(fields.integer("dim", -1)), pieces=2)
+    return Chain((halves, Zip((Chain(), Function("Sigmoid"))), Combine("Mul")))
 
 
 def _softmax(fields: Fields, *, log: bool) -> Layer:
@@ -54,6 +71,7 @@ CLASSES: dict[str, Callable[[Fields], Layer]] = {
             "Exp",
             "Log",
             "Sqrt",
+            "Square",
         )
     },
     "Threshold": _threshold,
@@ -65,11 +83,12 @@ CLASSES: dict[str, Callable[[Fields], Layer]] = {
     "LeakyReLU": _function("LeakyReLU", negval=None),
     "RReLU": _random_relu,
     "PReLU": lambda fields: PRelu(fields.tensor("weight")),
+    "CReLU": _concatenated_relu,
+    "GatedLinearUnit": _gated_linear_unit,
     "ELU": _function("ELU", alpha=1),
     "SoftPlus": _function("SoftPlus", beta=1),
     "HardShrink": _function("HardShrink", **{"lambda": 0.5}),
     "SoftShrink": _function("SoftShrink", **{"lambda": 0.5}),
-    "Square": lambda fields: Function("Power", (2,)),
     "Power": _function("Power", pow=None),
     "SoftMax": lambda fields: _softmax(fields, log=False),
     "SpatialSoftMax": lambda fields: _softmax(fields, log=False),
@@ -85,6 +104,10 @@ CLASSES: dict[str, Callable[[Fields], Layer]] = {
     "Dropout": lambda fields: _dropout(fields, scaled_in_training=fields.flag("v2")),
     "SpatialDropout": _dropout,
     "VolumetricDropout": _dropout,
-    **{name: lambda fields: COPY for name in ("Copy", "GradientReversal")},
-    **{name: lambda fields: Chain() for name in ("Contiguous", "L1Penalty", "TotalVariation")},
+    "WhiteNoise": lambda fields: Affine(shift=fields.number("mean")),
+    "Copy": _copy,
+    **dict.fromkeys(
+        ("Contiguous", "GradientReversal", "L1Penalty", "PrintSize", "TotalVariation", "ZeroGrad"),
+        lambda fields: Chain(),
+    ),
 }

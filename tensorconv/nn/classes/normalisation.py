@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorconv.core.tensor import Tensor
+from tensorconv.nn.classes.containers import sequential
 from tensorconv.nn.fields import Fields
 from tensorconv.nn.layers import (
     BatchNorm,
@@ -87,12 +88,12 @@ def _without_repeats(estimator: Module) -> Layer:
 
 
 def _subtractive(fields: Fields) -> Layer:
-    return Chain((Fan((Chain(), _local_estimate(fields, "meanestimator"))), Combine("Sub")))
+    return Chain((Fan((Chain(), _local_estimate(fields, "meanestimator"))), Combine("Sub", broadcasts=True)))
 
 
 def _divisive(fields: Fields) -> Layer:
     deviation = Chain((_local_estimate(fields, "stdestimator"), fields.module("thresholder")))
-    return Chain((Fan((Chain(), deviation)), Combine("Div")))
+    return Chain((Fan((Chain(), deviation)), Combine("Div", broadcasts=True)))
 
 
 CLASSES: dict[str, Callable[[Fields], Layer]] = {
@@ -100,6 +101,7 @@ CLASSES: dict[str, Callable[[Fields], Layer]] = {
     "SpatialBatchNormalization": lambda fields: _batch_norm(fields, 2),
     "VolumetricBatchNormalization": lambda fields: _batch_norm(fields, 3),
     "InstanceNormalization": _instance_norm,
+    "LayerNormalization": sequential,
     "SpatialCrossMapLRN": _response_norm,
     "SpatialCrossResponseNormalization": _response_norm,
     "Normalize": _normalize,

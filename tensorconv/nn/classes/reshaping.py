@@ -6,7 +6,20 @@ from typing import Literal
 from tensorconv.core.storage import Shape
 from tensorconv.core.tree import Sequence
 from tensorconv.nn.fields import Fields
-from tensorconv.nn.layers import Layer, Narrow, Pad, Reduce, Repeat, Reshape, Squeeze, Transpose, View
+from tensorconv.nn.layers import (
+    Collapse,
+    Join,
+    Layer,
+    Narrow,
+    Pad,
+    Reduce,
+    Repeat,
+    Reshape,
+    Squeeze,
+    Transpose,
+    View,
+)
+from tensorconv.nn.network import Chain, Fan
 from tensorconv.nn.shapes import Axis, UnsupportedError
 
 
@@ -35,7 +48,16 @@ def _transpose(fields: Fields) -> Layer:
     ]
     if any(len(pair) != 2 for pair in pairs):
         raise UnsupportedError("its permutations are not pairs")
-    return Transpose(tuple((Axis(first, sample_rank), Axis(second, sample_rank)) for first, second in pairs))
+    return Transpose(tuple((Axis(a, sample_rank, "all"), Axis(b, sample_rank, "all")) for a, b in pairs))
+
+
+def _unsqueeze(fields: Fields) -> Layer:
+    return Repeat(Axis(fields.count("pos"), fields.optional_count("numInputDims"), "all"))
+
+
+def _replicate(fields: Fields) -> Layer:
+    position = Axis(fields.count("dim", 1), fields.optional_count("ndim"), "one")
+    return Repeat(position, fields.count("nfeatures"))
 
 
 def _narrow(fields: Fields) -> Layer:
@@ -63,10 +85,23 @@ def _shave(fields: Fields) -> Layer:
 
 
 def _padding(fields: Fields) -> Layer:
-    if fields.count("index", 1) != 1:
-        raise UnsupportedError("it pads in the middle of an axis")
-    amount, axis = fields.integer("pad"), Axis(fields.integer("dim"), fields.optional_count("nInputDim"))
-    return Pad(((axis, max(-amount, 0), max(amount, 0)),), value=fields.number("value", 0))
+    """It pads at the end if `pad` is positive and else at the start, but inside `index` - 1 elements."""
+    axis = Axis(fields.integer("dim"), fields.optional_count("nInputDim"), "one")
+    amount, outside = fields.integer("pad"), fields.count("index", 1) - 1
+    pad = Pad(((axis, max(-amount, 0), max(amount, 0)),), value=fields.number("value", 0))
+    if not outside:
+        return pad
+    cut = -outside if amount > 0 else outside
+    head, tail = Narrow(axis, 0, cut), Narrow(axis, cut, None)
+    pieces = (Chain((head, pad)), tail) if amount > 0 else (head, Chain((tail, pad)))
+    return Chain((Fan(pieces), Join(axis)))
+
+
+def _volumetric_padding(fields: Fields) -> Layer:
+    sides = {-3: ("pfront", "pback"), -2: ("ptop", "pbottom"), -1: ("pleft", "pright")}
+    return Pad(
+        tuple((Axis(at), fields.integer(a), fields.integer(b)) for at, (a, b) in sides.items()), "edge"
+    )
 
 
 def _reduce(fields: Fields, kind: Literal["Sum", "Mean", "Max", "Min"]) -> Layer:
@@ -77,12 +112,10 @@ def _reduce(fields: Fields, kind: Literal["Sum", "Mean", "Max", "Min"]) -> Layer
 CLASSES: dict[str, Callable[[Fields], Layer]] = {
     "View": lambda fields: View(_target_size(fields), fields.optional_count("numInputDims")),
     "Reshape": _reshape,
-    "Collapse": lambda fields: View((-1,), fields.count("nInputDim")),
+    "Collapse": lambda fields: Collapse(fields.count("nInputDim")),
     "Squeeze": _squeeze,
-    "Unsqueeze": lambda fields: Repeat(fields.count("pos"), fields.optional_count("numInputDims")),
-    "Replicate": lambda fields: Repeat(
-        fields.count("dim", 1), fields.optional_count("ndim"), fields.count("nfeatures")
-    ),
+    "Unsqueeze": _unsqueeze,
+    "Replicate": _replicate,
     "Transpose": _transpose,
     "Narrow": _narrow,
     "Select": _select,
@@ -90,6 +123,7 @@ CLASSES: dict[str, Callable[[Fields], Layer]] = {
     "SpatialZeroPadding": lambda fields: _spatial_padding(fields, "constant"),
     "SpatialReflectionPadding": lambda fields: _spatial_padding(fields, "reflect"),
     "SpatialReplicationPadding": lambda fields: _spatial_padding(fields, "edge"),
+    "VolumetricReplicationPadding": _volumetric_padding,
     "ShaveImage": _shave,
     "Sum": lambda fields: _reduce(fields, "Mean" if fields.flag("sizeAverage") else "Sum"),
     "Mean": lambda fields: _reduce(fields, "Mean"),

@@ -8,8 +8,10 @@ import numpy as np
 
 from tensorconv.core.copy import to_array
 from tensorconv.core.limits import check_expansion
+from tensorconv.core.storage import Array
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import Record, Sequence
+from tensorconv.nn.classes.containers import sequential
 from tensorconv.nn.fields import Fields
 from tensorconv.nn.layers import Convolution, Layer, Linear, Transpose
 from tensorconv.nn.network import Chain
@@ -67,18 +69,21 @@ def _convolution_map(fields: Fields) -> Layer:
     return Convolution(Tensor.of(weight), bias, fields.spatial("d", "HW", 1), (0, 0), (1, 1))
 
 
-def _subsampling(fields: Fields) -> Layer:
+def _subsampling(fields: Fields, planes: int, axes: str) -> Layer:
     """Each plane's window is summed and scaled: a convolution in groups of one, with even kernels."""
-    planes, kernel = fields.count("nInputPlane"), fields.spatial("k", "HW")
+    kernel, ones = fields.spatial("k", axes), (1,) * len(axes)
     # Some old files hold a whole kernel for each plane. Torch7 takes the first values, one for each plane.
     scales = to_array(fields.tensor("weight")).ravel()[:planes]
     if len(scales) < planes:
         raise UnsupportedError("it has fewer weights than planes")
     check_expansion(8 * planes * math.prod(kernel), scales.nbytes, "a subsampling layer")
-    weight = Tensor.of(np.broadcast_to(scales.reshape(-1, 1, 1, 1), (planes, 1, *kernel)))
-    return Convolution(
-        weight, fields.tensor("bias", (planes,)), fields.spatial("d", "HW", 1), (0, 0), (1, 1), planes
-    )
+    weight = Tensor.of(np.broadcast_to(scales.reshape(-1, 1, *ones), (planes, 1, *kernel)))
+    bias, stride = fields.tensor("bias", (planes,)), fields.spatial("d", axes, 1)
+    return Convolution(weight, bias, stride, (0,) * len(axes), ones, planes)
+
+
+def _temporal_subsampling(fields: Fields) -> Layer:
+    return Chain((TIME_LAST, _subsampling(fields, fields.count("inputFrameSize"), "W"), TIME_LAST))
 
 
 def _temporal_convolution(fields: Fields) -> Layer:
@@ -95,22 +100,34 @@ def _weight_norm(fields: Fields) -> Layer:
     inner = listed.items[0] if isinstance(listed, Sequence) else None
     if not isinstance(inner, Record) or fields.count("outputDim", 1) != 1:
         raise UnsupportedError("only weight normalisation over the first dimension is supported")
+    weight = _normalised_weight(fields, lambda length: np.sqrt(length**2 + _WEIGHT_NORM_EPSILON))
+    return fields.module("modules.1", replace(inner, fields=inner.fields | {"weight": weight}))
+
+
+def _linear_weight_norm(fields: Fields) -> Layer:
+    weight = _normalised_weight(fields, lambda length: np.maximum(length, fields.number("eps")))
+    return Linear(weight, fields.optional_tensor("bias", weight.shape[:1]))
+
+
+def _normalised_weight(fields: Fields, above_zero: Callable[[Array], Array]) -> Tensor:
     direction = to_array(fields.tensor("v")).astype(np.float64)
     direction = direction.reshape(len(direction), -1)
-    length = np.sqrt(np.square(direction).sum(axis=1) + _WEIGHT_NORM_EPSILON)
-    weight = direction * (to_array(fields.tensor("g", length.shape)) / length)[:, np.newaxis]
-    return fields.module("modules.1", replace(inner, fields=inner.fields | {"weight": Tensor.of(weight)}))
+    length = above_zero(np.linalg.norm(direction, axis=1, keepdims=True))
+    return Tensor.of(direction * to_array(fields.tensor("g", length.shape)) / length)
 
 
 CLASSES: dict[str, Callable[[Fields], Layer]] = {
     "Linear": _linear,
     "LinearNoBias": _linear,
+    "LinearWeightNorm": _linear_weight_norm,
+    "Maxout": sequential,
     "SpatialConvolution": _convolution,
     "SpatialConvolutionMM": _convolution,
     "SpatialDilatedConvolution": _convolution,
     "SpatialFullConvolution": lambda fields: _convolution(fields, transposed=True),
     "SpatialConvolutionMap": _convolution_map,
-    "SpatialSubSampling": _subsampling,
+    "SpatialSubSampling": lambda fields: _subsampling(fields, fields.count("nInputPlane"), "HW"),
+    "TemporalSubSampling": _temporal_subsampling,
     "TemporalConvolution": _temporal_convolution,
     "VolumetricConvolution": lambda fields: _convolution(fields, "THW"),
     "VolumetricDilatedConvolution": lambda fields: _convolution(fields, "THW"),

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
+from tensorconv.core.tree import Text
+from tensorconv.nn.classes.containers import sequential
 from tensorconv.nn.classes.weighted import TIME_LAST
 from tensorconv.nn.fields import Fields
 from tensorconv.nn.layers import AdaptivePool, Affine, Layer, PixelShuffle, Pool, Upsample
@@ -30,22 +32,23 @@ def _average_pool(fields: Fields) -> Layer:
     return pool if fields.flag("divide") else Chain((pool, Affine(float(math.prod(pool.kernel)))))
 
 
-def _bilinear(fields: Fields) -> Layer:
-    if fields.flag("scale_factor"):
-        return Upsample("linear", fields.count("scale_factor"))
+def _upsample(fields: Fields, *, linear: bool) -> Layer:
+    if fields.flag("scale_factor") or not linear:
+        return Upsample("linear" if linear else "nearest", fields.count("scale_factor"))
     return Upsample("linear", None, (fields.count("oheight"), fields.count("owidth")))
 
 
 CLASSES: dict[str, Callable[[Fields], Layer]] = {
     "SpatialMaxPooling": lambda fields: _pool(fields, "max"),
     "SpatialAveragePooling": _average_pool,
-    "SpatialLPPooling": lambda fields: Chain(fields.modules()),
+    "SpatialLPPooling": sequential,
     "SpatialAdaptiveMaxPooling": lambda fields: AdaptivePool("max", fields.spatial("", "HW")),
     "SpatialAdaptiveAveragePooling": lambda fields: AdaptivePool("average", fields.spatial("", "HW")),
     "TemporalMaxPooling": lambda fields: Chain((TIME_LAST, _pool(fields, "max", "W"), TIME_LAST)),
     "VolumetricMaxPooling": lambda fields: _pool(fields, "max", "THW"),
     "VolumetricAveragePooling": lambda fields: _pool(fields, "average", "THW"),
-    "SpatialUpSamplingNearest": lambda fields: Upsample("nearest", fields.count("scale_factor")),
-    "SpatialUpSamplingBilinear": _bilinear,
+    "SpatialUpSamplingNearest": lambda fields: _upsample(fields, linear=False),
+    "SpatialUpSamplingBilinear": lambda fields: _upsample(fields, linear=True),
+    "UpSampling": lambda fields: _upsample(fields, linear=fields.get("mode") == Text(("linear",))),
     "PixelShuffle": lambda fields: PixelShuffle(fields.count("upscaleFactor")),
 }

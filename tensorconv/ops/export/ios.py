@@ -31,14 +31,22 @@ def entries_of(model: Module, input_shape: Sequence[int] | None) -> tuple[list[E
     exported: list[tuple[Step, Entry]] = []
     refusals: dict[Module, str] = {}
     undecided: LayerError | None = None
+    sample_rank = None  # unknown until a layer shows whether the first axis is a batch
     for step in folded(steps_of(model)):
+        before, after = inference.shapes.get(step.module, (None, None))
+        if isinstance(step.layer, layers.Reshaping) and _keeps_images(before, after):
+            continue
         try:
-            exported.append((step, _entry(step, *inference.shapes.get(step.module, (None, None)))))
+            exported.append((step, _entry(step, before, after, sample_rank)))
         except UnsupportedError as error:
             refusals.setdefault(step.module, f"{step.module.label}: {error}")
         except ShapeError as error:
             error.layer = step.module.label
             undecided = undecided or error
+        if isinstance(step.layer, layers.Convolution | layers.Pool):
+            sample_rank = 3
+        elif isinstance(step.layer, layers.Linear | layers.Reshaping):
+            sample_rank = 1
     if refusals or (not exported and not undecided):
         hint = "" if unsupported_in(model) else "; export-onnx takes this model"
         raise LossError(
@@ -49,7 +57,7 @@ def entries_of(model: Module, input_shape: Sequence[int] | None) -> tuple[list[E
     return [entry for _, entry in exported], [*remarks_on(model), *_engine_notes(exported)]
 
 
-def _entry(step: Step, before: Dims | None, after: Dims | None) -> Entry:
+def _entry(step: Step, before: Dims | None, after: Dims | None, sample_rank: int | None) -> Entry:
     module, layer = step
     match layer:
         case layers.Linear():
@@ -73,8 +81,8 @@ def _entry(step: Step, before: Dims | None, after: Dims | None) -> Entry:
             return Entry("LogSoftMax", extents)
         case layers.Reshaping():
             extents = _last_extents(before, after)
-            if before and after and not _flattens(before, after):
-                raise UnsupportedError("only a reshape to a vector exists")
+            if before and after and not _flattens(before, after, sample_rank):
+                raise UnsupportedError("only a reshape of each sample to a vector exists")
             return Entry("Reshape", extents)
     raise UnsupportedError(_reason(layer))
 
@@ -86,7 +94,7 @@ def _reason(layer: layers.Layer) -> str:
         case Container() | layers.Merge():
             return "there are no branches"
         case layers.BatchNorm() | layers.Affine():
-            return "there is no Linear or convolution to fold it into"
+            return "it cannot be folded into a Linear or convolution"
         case layers.Function("HardTanh" | "Threshold", arguments):
             return "the limits {:g} and {:g} cannot be stored".format(*arguments)
     return "there is no such layer"
@@ -121,11 +129,15 @@ def _last_extents(before: Dims | None, after: Dims | None) -> tuple[int, int]:
     return known(before[-1] if before else None), known(after[-1] if after else None)
 
 
-def _flattens(before: Dims, after: Dims) -> bool:
+def _keeps_images(before: Dims | None, after: Dims | None) -> bool:
+    """Whether a reshape leaves each image as it is. Readers would flatten it, so it is left out."""
+    return bool(before and after and len(after) >= 3 and before[-3:] == after[-3:])
+
+
+def _flattens(before: Dims, after: Dims, sample_rank: int | None) -> bool:
     """Whether each sample becomes a vector. An image has three axes, so a fourth is the batch."""
-    if len(after) == 1:
-        return len(before) < 4 or before[0] == 1
-    return len(after) == 2 and (after[1] == product(before[1:]) or (after[0] == 1 and len(before) < 4))
+    samples = [before[-sample_rank:]] if sample_rank else [before[-3:], before[1:]]
+    return len(after) <= 2 and after[-1] in map(product, samples)
 
 
 def _engine_notes(exported: list[tuple[Step, Entry]]) -> Iterator[str]:

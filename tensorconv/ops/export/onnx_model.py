@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import combinations
 from typing import NamedTuple
 
 from onnx import TensorProto, ValueInfoProto, helper
 
 from tensorconv.core.copy import to_array
-from tensorconv.core.errors import LimitError, LossError, TensorconvError, spell_size
-from tensorconv.nn.inference import infer, remarks_on, shape_complaint, unsupported_in
+from tensorconv.core.errors import LimitError, LossError, TensorconvError, spell_shape, spell_size
+from tensorconv.nn.inference import Inference, follow, infer, remarks_on, shape_complaint, unsupported_in
 from tensorconv.nn.layers import Merge, Operation
-from tensorconv.nn.network import Module, Run, Slot, flattened
+from tensorconv.nn.network import Module, Run, Slot
 from tensorconv.nn.shapes import Dims, LayerError, ShapeError, UnsupportedError
 from tensorconv.ops.export.onnx_graph import GraphBuilder
 from tensorconv.ops.export.onnx_operators import EMITTERS, OPSET
@@ -40,12 +41,17 @@ def serialised(model: Module, input_shape: Sequence[int] | None) -> tuple[bytes,
     except UnsupportedError as error:
         raise LossError(f"cannot export {error}") from None
     traced = next(_dynamic_traces(model, fixed), fixed)
-    notes = remarks_on(model)
-    if traced.input[0] == 1 and len(traced.input) in (2, 4):
-        notes.append(
-            "the batch size is fixed, since the network treats a batch of one specially; try a batch of 2"
+    return _model_bytes(traced), [*remarks_on(model), *_shape_notes(model, traced.input, inference)]
+
+
+def _shape_notes(model: Module, shape: Dims, inference: Inference) -> Iterator[str]:
+    if shape[0] == 1 and len(shape) in (2, 4) and not follow(model, (2, *shape[1:])).error:
+        yield "the batch size is fixed, since the network treats a batch of one specially; try a batch of 2"
+    if inference.is_least and None not in shape[-2:]:
+        yield (
+            f"the input is fixed at {spell_shape(shape)}, the smallest that fits the cached shapes; "
+            "give another with --input-shape"
         )
-    return _model_bytes(traced), notes
 
 
 def _trace(model: Module, shape: Dims) -> _Traced:
@@ -61,7 +67,7 @@ def _trace(model: Module, shape: Dims) -> _Traced:
             refusals.append(f"{module.label}: {error}")
             return inputs[0].value
 
-    outputs = flattened(Run(apply).forward(model, Slot("input", shape)))
+    outputs = Run(apply).outputs(model, Slot("input", shape))
     if refusals or not outputs:
         raise UnsupportedError("; ".join(refusals) or "a network without output")
     return _Traced(graph, shape, outputs)
@@ -70,12 +76,11 @@ def _trace(model: Module, shape: Dims) -> _Traced:
 def _dynamic_traces(model: Module, fixed: _Traced) -> Iterator[_Traced]:
     """Traces with axes left open, the most first, that still give the shapes of the fixed one."""
     rank = len(fixed.input)
-    spatial = set(range(2 if rank > 3 else 1, rank)) if rank > 2 else set()
-    for free in ({0} | spatial, spatial, {0}) if rank == 3 else ({0} | spatial, {0}, spatial):
+    axes = [axis for axis in range(min(rank, 5)) if axis != 1 or rank == 3]  # all but features or planes
+    for free in (chosen for count in range(len(axes), 0, -1) for chosen in combinations(axes, count)):
         with suppress(LayerError):
-            traced = _trace(
-                model, tuple(None if axis in free else size for axis, size in enumerate(fixed.input))
-            )
+            shape = tuple(None if axis in free else size for axis, size in enumerate(fixed.input))
+            traced = _trace(model, shape)
             if len(traced.outputs) == len(fixed.outputs) and all(map(_covers, traced.outputs, fixed.outputs)):
                 yield traced
 

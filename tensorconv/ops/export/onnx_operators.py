@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, reduce, wraps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from tensorconv.core.errors import spell_shape
 from tensorconv.core.tensor import Tensor
 from tensorconv.nn import layers
 from tensorconv.nn.network import Slot
-from tensorconv.nn.shapes import Dims, UnsupportedError, known, product, require
+from tensorconv.nn.shapes import Dims, ShapeError, UnsupportedError, known, product, repeats_to
 from tensorconv.ops.export.onnx_graph import GraphBuilder
 
 OPSET = 17
@@ -33,6 +33,8 @@ def _batched(spatial_rank: Callable[[Any], int] = lambda layer: 2) -> Callable[[
                 return emit(graph, layer, x, shape)
             first = graph.integers([0])
             batch = Slot(graph.add("Unsqueeze", x.value, first), (1, *x.shape))
+            if len(shape) == len(batch.shape):
+                return emit(graph, layer, batch, shape)
             return graph.add("Squeeze", emit(graph, layer, batch, (1, *shape)), first)
 
         return with_batch
@@ -63,6 +65,8 @@ def _function(graph: GraphBuilder, layer: layers.Function, x: Value, shape: Dims
             return add("Sub", value, add("Tanh", value))
         case (("HardShrink" | "SoftShrink") as name, (limit,)):
             return add("Shrink", value, lambd=float(limit), bias=float(limit if name == "SoftShrink" else 0))
+        case "Square", _:
+            return add("Mul", value, value)
         case "Power", (exponent,):
             return add("Pow", value, number(exponent))
         case "One", _:
@@ -84,14 +88,17 @@ def _affine(graph: GraphBuilder, layer: layers.Affine, x: Value, shape: Dims) ->
 
 
 def _lined_up(term: Tensor, shape: Dims) -> Tensor:
-    for sample in (shape[1:], shape):
-        if term.size == product(sample):
-            return reshaped(term, [known(size) for size in sample])
-    fits = term.ndim <= len(shape) and all(
-        n in (1, m) for n, m in zip(term.shape[::-1], shape[::-1], strict=False)
-    )
-    require(fits, f"its {spell_shape(term.shape)} values do not fit {spell_shape(shape)}")
-    return term
+    """Torch7 repeats a term that has the input's rank. Any other must cover a sample or the whole input."""
+    if term.size == 1:
+        return reshaped(term, ())
+    if term.ndim == len(shape) and term.size != product(shape):
+        if repeats_to(term.shape, shape):
+            return term
+    else:
+        for sample in (shape, shape[1:]):
+            if term.size == product(sample):
+                return reshaped(term, [known(size) for size in sample])
+    raise ShapeError(f"its {spell_shape(term.shape)} values do not fit {spell_shape(shape)}")
 
 
 @_batched(lambda layer: 0)
@@ -280,12 +287,15 @@ def _pixel_shuffle(graph: GraphBuilder, layer: layers.PixelShuffle, x: Value, sh
 
 
 def _combine(graph: GraphBuilder, layer: layers.Combine, xs: list[Value], shape: Dims) -> str:
+    values = [
+        x.value
+        if x.shape == shape or layer.broadcasts
+        else graph.add("Reshape", x.value, graph.add("Shape", xs[0].value))
+        for x in xs
+    ]
     if layer.kind == "Mean":
-        return graph.add("Mean", *(x.value for x in xs))
-    value = xs[0].value
-    for x in xs[1:]:
-        value = graph.add(layer.kind, value, x.value)
-    return value
+        return graph.add("Mean", *values)
+    return reduce(partial(graph.add, layer.kind), values)
 
 
 def _join(graph: GraphBuilder, layer: layers.Join, xs: list[Value], shape: Dims) -> str:
@@ -315,6 +325,7 @@ EMITTERS: dict[type[layers.Layer], Emitter] = {
     layers.Softmax: _softmax,
     layers.View: _reshape,
     layers.Reshape: _reshape,
+    layers.Collapse: _reshape,
     layers.Squeeze: _squeeze,
     layers.Repeat: _repeat,
     layers.Transpose: _transpose,
