@@ -18,7 +18,7 @@ from tensorconv.nn.layers import (
     Reshape,
     Softmax,
 )
-from tensorconv.nn.network import Container, Module, Remarked, Run, Slot, Unsupported, modules_in
+from tensorconv.nn.network import Chain, Module, Remarked, Run, Slot, Unsupported, modules_in
 from tensorconv.nn.shapes import Dims, LayerError, ShapeError, known
 
 
@@ -79,7 +79,7 @@ def cached_shape(record: Record, field: str) -> Dims | None:
 
 def _guesses(model: Module) -> Iterator[tuple[Dims, bool]]:
     """Each shape that the model may have taken, and whether a larger one would have left the same caches."""
-    leaves = [module for module in modules_in(model) if not isinstance(module.body, Container | Module)]
+    leaves = [module for module in modules_in(model) if not any(modules_in(module.body))]
     for module in (model, *leaves[:1]):
         if shape := cached_shape(module.record, "gradInput"):
             yield shape, False
@@ -94,8 +94,10 @@ def _inputs_that_give(layer: Layer, output: Dims) -> Iterator[tuple[Dims, bool]]
     match layer:
         case Linear(weight):
             yield (*output[:-1], weight.shape[1]), False
-        case Function() | Affine() | BatchNorm() | PRelu() | Softmax():
+        case Function() | Affine() | BatchNorm() | PRelu() | Softmax() | Chain(()):
             yield output, False
+        case Chain((Pool() as summing, Affine())):
+            yield from _inputs_that_give(summing, output)
         # In ceil mode the output does not show whether the last window was whole, which an export must know.
         case Convolution(output_padding=None) | Pool(ceil=False) if len(output) > len(layer.kernel):
             yield _smallest_input(layer, output), max(layer.stride) > 1
