@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.lib.stride_tricks import as_strided
 
-from tensorconv.core import copy
+from tensorconv.core import copy, parallel
 from tensorconv.core.parallel import using_threads
 from tensorconv.core.source import FileSource
 from tensorconv.core.storage import SourceStorage, View
@@ -115,6 +115,7 @@ def test_transposition_with_real_blocks(shape, dtype):
 
 
 def test_memory_does_not_grow_with_the_array(monkeypatch):
+    monkeypatch.setattr(parallel, "_REUSED_BYTES", 0)  # never touched, but traced
     monkeypatch.setattr(copy, "SLAB_BYTES", 2**21)
     monkeypatch.setattr(copy, "PIECE_BYTES", 2**18)
     monkeypatch.setattr(copy, "BLOCK_BYTES", 2**16)

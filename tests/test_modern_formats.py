@@ -105,7 +105,7 @@ def test_hdf5_attributes_records_links_and_unwritten_chunks(cli):
         file["again"] = file["table"]
         file["loop"] = file["/"]
         file["soft"] = h5py.SoftLink("/part")
-    with pytest.warns(tensorconv.TensorconvWarning, match=r"'loop' \(cycle\), 'soft' \(soft link\)"):
+    with pytest.warns(tensorconv.TensorconvWarning, match=r"'loop' \(cycle\), 'soft' \(soft link"):
         loaded = tensorconv.load("a.h5")
     assert loaded["part"][[0, 10], 0].tolist() == [1, 7]
     assert (loaded["part@scale"].tolist(), loaded["@title"], loaded["names"]) == (

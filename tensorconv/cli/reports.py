@@ -128,7 +128,7 @@ def _statistics_row(stats: Statistics) -> Iterator[str]:
 def _layer_rows(layer: "LayerSummary", label: str, indent: str) -> Iterator[tuple[str, ...]]:
     parameters = f"{layer.parameters:,}" if layer.parameters else ""
     output = "" if layer.output is None else spell_shape(layer.output)
-    yield f"{label} {layer.kind}".lstrip(), layer.settings, parameters, output
+    yield f"{label} {layer.kind}" if label else layer.kind, layer.settings, parameters, output
     for number, child in enumerate(layer.children, 1):
         branch, below = ("└─", "   ") if number == len(layer.children) else ("├─", "│  ")
         yield from _layer_rows(child, f"{indent}{branch} {child.path.rpartition('.')[2]}", indent + below)

@@ -36,7 +36,7 @@ from tensorconv.core.tensor import Tensor, dense_strides
 BLOCK_BYTES = 2**20
 PIECE_BYTES = 8 * 2**20
 SLAB_BYTES = 240 * 2**20
-LONG_RUN_BYTES = 2**15
+LONG_RUN_BYTES = 2**13
 # A short write costs about this many times a short read, of a file and of memory.
 _FILE_WRITE_BIAS = 8
 _MEMORY_WRITE_BIAS = 512

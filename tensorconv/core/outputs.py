@@ -13,6 +13,7 @@ from typing import BinaryIO, Self
 
 from tensorconv.core.errors import TensorconvError, accessing
 from tensorconv.core.scratch import scratch_file
+from tensorconv.core.source import CHUNK_BYTES, widen_pipe
 
 STANDARD_STREAM = "-"
 _DESCRIPTOR_PATH = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/[^/]+/fd/\d+")
@@ -83,7 +84,8 @@ class Outputs:
                 raise TensorconvError("binary output would go to a terminal; redirect it, or name a file")
             yield file
             file.seek(0)
-            shutil.copyfileobj(file, stream)
+            widen_pipe(stream)
+            shutil.copyfileobj(file, stream, CHUNK_BYTES)
 
     @contextmanager
     def _staged_file(self, path: str) -> Iterator[BinaryIO]:

@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 
 # More threads would only queue for the output file's lock, while each holds blocks in memory.
 _MAX_THREADS = 4
+_REUSED_BYTES = 2**24
 _allowed: ContextVar[int | None] = ContextVar("allowed threads", default=None)
 
 
@@ -40,6 +41,8 @@ def parallel_map(function: Callable[[Task], Result], tasks: Iterable[Task]) -> I
 
     from concurrent.futures import Future, ThreadPoolExecutor  # 10 ms that small files do not need
 
+    # Once glibc has freed an allocation this large, it reuses smaller ones instead of mapping each afresh.
+    bytes(_REUSED_BYTES)
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -1,17 +1,25 @@
 """Bytes to read from, by offset or in sequence. A short read is always an error."""
 
+import fcntl
 import io
 import os
 import struct
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 from tensorconv.core.errors import FormatError, TensorconvError
 
 CHUNK_BYTES = 2**20
 _WINDOW_BYTES = 2**14
+
+
+def widen_pipe(file: BinaryIO) -> None:
+    """Let a pipe hold a whole chunk, where the system allows it. Its two ends then take far fewer turns."""
+    with suppress(OSError, AttributeError):
+        fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, CHUNK_BYTES)
 
 
 class Source(ABC):

@@ -3,7 +3,7 @@
 Groups are records. An attribute is an item `NAME@ATTRIBUTE` beside the item that it belongs to.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import h5py
@@ -12,6 +12,7 @@ import numpy as np
 from tensorconv.core.elements import node_for, strings_node
 from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.hdf5 import reading, writing
+from tensorconv.core.hdf5.reading import Dataset, Group
 from tensorconv.core.source import Source
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import Contents, Node, Opaque, Record, Sequence, Text, record_of, variables
@@ -19,56 +20,53 @@ from tensorconv.formats import WriteOptions
 
 
 def read(source: Source) -> Contents:
+    notes: list[str] = []
     with decoding("or truncated HDF5 file"):
-        reader = _Reader(source)
-        file = reading.open_file(source)
-        return Contents(reader.node(file["/"], reader.attributes(file, "")), notes=reader.notes)
+        root = reading.File(source).root
+        return Contents(_node(root, notes, _attributes(root, "")), notes=notes)
 
 
-class _Reader:
-    def __init__(self, source: Source) -> None:
-        self.notes: list[str] = []
-        self._source = source
-        self._walk = reading.Walk()
+def _node(item: Group | Dataset, notes: list[str], extras: Iterable[tuple[str, Node]] = ()) -> Node:
+    with item.file.entering(item) as entered:
+        if not entered:
+            return Opaque("cycle")
+        if isinstance(item, Dataset):
+            return _dataset(item)
+        if item.has("OCTAVE_NEW_FORMAT"):
+            raise FormatError("Octave's own HDF5 format; load it in Octave and write it with 'save -v7'")
+        pairs = list(extras)
+        for name in item.names():
+            member = item.member(name)
+            pairs.append((name, _node(member, notes) if member else Opaque("soft link or named type")))
+            pairs += _attributes(member, name) if member else ()
+        record = record_of(pairs, notes)
+        numbered = [record.fields.get(str(number)) for number in range(1, len(pairs) + 1)]
+        return Sequence.of(numbered) if numbered and None not in numbered else record
 
-    def node(self, item: Any, extras: Iterator[tuple[str, Node]] | tuple[()] = ()) -> Node:
-        if not isinstance(item, h5py.Group | h5py.Dataset):
-            return Opaque("soft link" if isinstance(item, h5py.SoftLink) else "named type")
-        with self._walk.entering(item) as entered:
-            if not entered:
-                return Opaque("cycle")
-            if isinstance(item, h5py.Dataset):
-                return self._dataset(item)
-            if "OCTAVE_NEW_FORMAT" in item.attrs:
-                raise FormatError("Octave's own HDF5 format; load it in Octave and write it with 'save -v7'")
-            pairs = list(extras)
-            for name, member in reading.members(item):
-                pairs.append((name, self.node(member)))
-                pairs += self.attributes(member, name)
-            record = record_of(pairs, self.notes)
-            numbered = [record.fields.get(str(number)) for number in range(1, len(pairs) + 1)]
-            return Sequence.of(numbered) if numbered and None not in numbered else record
 
-    def _dataset(self, dataset: h5py.Dataset) -> Node:
-        if dataset.shape is None:
-            return Opaque("null dataset")
-        if h5py.check_string_dtype(dataset.dtype):
-            return strings_node(dataset.shape, lambda: reading.read_whole(dataset), self._walk.budget)
-        reading.check_dataset(dataset)
-        return node_for(dataset.dtype, lambda: reading.tensor_of(dataset, self._source), self._walk.budget)
+def _dataset(dataset: Dataset) -> Node:
+    if dataset.is_null:
+        return Opaque("null dataset")
+    if h5py.check_string_dtype(dataset.dtype):
+        return strings_node(dataset.shape, dataset.read, dataset.file.budget)
+    return node_for(dataset.dtype, dataset.tensor, dataset.file.budget)
 
-    def attributes(self, item: Any, owner: str) -> Iterator[tuple[str, Node]]:
-        for name in () if isinstance(item, h5py.SoftLink) else item.attrs:
-            attribute = item.attrs.get_id(name)
-            is_string = h5py.check_string_dtype(attribute.dtype)
-            if attribute.shape is None or (attribute.dtype.hasobject and not is_string):
-                yield f"{owner}@{name}", Opaque("attribute")
-                continue
-            values = np.asarray(item.attrs[name])
-            if is_string:
-                yield f"{owner}@{name}", strings_node(values.shape, values.view, self._walk.budget)
-            else:
-                yield f"{owner}@{name}", node_for(values.dtype, Tensor.of(values).opened, self._walk.budget)
+
+def _attributes(item: Group | Dataset, owner: str) -> Iterator[tuple[str, Node]]:
+    if not h5py.h5a.get_num_attrs(item.handle):
+        return
+    attributes, budget = item.attributes(), item.file.budget
+    for name in attributes:
+        declared = attributes.get_id(name)
+        is_string = h5py.check_string_dtype(declared.dtype)
+        if declared.shape is None or (declared.dtype.hasobject and not is_string):
+            yield f"{owner}@{name}", Opaque("attribute")
+            continue
+        values = np.asarray(attributes[name])
+        if is_string:
+            yield f"{owner}@{name}", strings_node(values.shape, values.view, budget)
+        else:
+            yield f"{owner}@{name}", node_for(values.dtype, Tensor.of(values).opened, budget)
 
 
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:

@@ -11,7 +11,7 @@ from tensorconv.core import compression, progress
 from tensorconv.core.errors import TensorconvError, blaming
 from tensorconv.core.outputs import STANDARD_STREAM
 from tensorconv.core.scratch import collect
-from tensorconv.core.source import CHUNK_BYTES, FileSource, Source
+from tensorconv.core.source import CHUNK_BYTES, FileSource, Source, widen_pipe
 from tensorconv.core.tree import Node
 from tensorconv.ops.presets import CONVERT, Preset
 from tensorconv.registry.sniffers import HEAD_BYTES
@@ -66,4 +66,5 @@ def _open_source(path: str) -> Source:
     with file:
         if file.isatty():
             raise TensorconvError("is a terminal; name a file or pipe one in")
+        widen_pipe(file)
         return collect(iter(partial(file.read, CHUNK_BYTES), b""), name)

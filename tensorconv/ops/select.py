@@ -84,7 +84,9 @@ def is_unnamed(root: Node) -> bool:
 
 
 def only_match(root: Node, glob: str) -> tuple[str, Node]:
-    found = matching(root, [glob])
+    """The one item that `glob` names, not counting those inside it."""
+    first, *others = matching(root, [glob])
+    found = [first, *(match for match in others if not match[0].startswith(f"{first[0]}."))]
     if len(found) > 1:
         raise TensorconvError(f"'{glob}' names several items: {listing(path for path, _ in found)}")
     return found[0]

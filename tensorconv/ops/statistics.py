@@ -13,6 +13,7 @@ from tensorconv.core.storage import Array
 from tensorconv.core.tensor import Tensor
 
 BINS = 16
+_CACHED_VALUES = 2**17
 
 # Calls a function on each batch of values, with how often each occurs (None for once).
 Pass: TypeAlias = Callable[[Callable[[Array, Array | None], Any]], Iterable[Any]]
@@ -40,19 +41,21 @@ def statistics(array: Tensor | Sparse) -> Statistics:
         return Statistics(nan, inf)
     low, high = min(extremes), max(extremes)
     # In units of a power of two near the largest value, no sum or square can overflow.
-    exponent = math.frexp(min(max(abs(low), abs(high)), np.finfo(float).max))[1]
+    exponent = math.frexp(max(abs(low), abs(high)))[1]
     scale = 2.0 ** -max(min(exponent, 1000), -1000)
-    count, mean, spread, histogram = 0, 0.0, 0.0, np.zeros(BINS, np.int64)
-    for size, own_mean, own_spread, bins in each_batch(partial(_moments, scale, low * scale, high * scale)):
+    edges = (
+        np.linspace(low * scale, high * scale, BINS + 1)[1:-1] if high > low else np.full(BINS - 1, np.inf)
+    )
+    count, mean, spread, reaching = 0, 0.0, 0.0, np.zeros(BINS - 1, np.int64)
+    for size, own_mean, own_spread, own_reaching in each_batch(partial(_moments, scale, edges)):
         if size:  # Chan's rule for pooling variances
             spread += own_spread + abs(own_mean - mean) ** 2 * count * size / (count + size)
             mean += (own_mean - mean) * (size / (count + size))
             count += size
-            histogram += bins
-    norm = math.sqrt(spread + count * abs(mean) ** 2) / scale
-    return Statistics(
-        nan, inf, low, high, mean / scale, math.sqrt(spread / count) / scale, norm, tuple(histogram.tolist())
-    )
+            reaching += own_reaching
+    std, norm = math.sqrt(spread / count), math.sqrt(spread + count * abs(mean) ** 2)
+    histogram = -np.diff([count, *reaching, 0])
+    return Statistics(nan, inf, low, high, mean / scale, std / scale, norm / scale, tuple(histogram.tolist()))
 
 
 def _pass_over(array: Tensor | Sparse) -> Pass:
@@ -83,36 +86,31 @@ def _finite(values: Array) -> Array:
 
 
 def _survey(values: Array, counts: Array | None) -> tuple[int, int, tuple[float, ...]]:
+    """The counts of NaN and Inf, and the extremes."""
     finite = _finite(values)
     nan = int(np.isnan(values).sum()) if len(finite) < len(values) else 0
     if finite.dtype.kind == "c":
         with np.errstate(over="ignore"):
-            finite = np.abs(finite.astype(np.complex128))
-    return (
-        nan,
-        len(values) - len(finite) - nan,
-        (finite.min().item(), finite.max().item()) if len(finite) else (),
-    )
+            finite = np.abs(finite.astype(np.complex128)).clip(max=np.finfo(float).max)
+    extremes = (finite.min().item(), finite.max().item()) if len(finite) else ()
+    return nan, len(values) - len(finite) - nan, extremes
 
 
 def _moments(
-    scale: float, low: float, high: float, values: Array, counts: Array | None
-) -> tuple[int, float | complex, float, Array | None]:
-    """The count, the mean, the sum of squared deviations, and the histogram."""
+    scale: float, edges: Array, values: Array, counts: Array | None
+) -> tuple[int, float | complex, float, Array]:
+    """The count, the mean, the sum of squared deviations, and how many values reach each of `edges`."""
     finite = _finite(values)
-    if not len(finite):
-        return 0, 0.0, 0.0, None
-    scaled = np.multiply(finite, scale, dtype=np.result_type(finite, np.float64))
-    positions = (np.abs(scaled) if scaled.dtype.kind == "c" else scaled) - low
-    positions *= BINS / (high - low) if high > low else 0
-    bins = np.bincount(positions.astype(np.intp), counts, BINS + 1).astype(np.int64)
-    bins[BINS - 1] += bins[BINS:].sum()  # The last bin includes its upper edge.
-    mean = np.average(scaled, weights=counts).item()
+    scaled = finite.astype(np.result_type(finite, np.float64))
+    scaled *= scale
+    sizes = np.abs(scaled) if scaled.dtype.kind == "c" else scaled
+    if counts is not None:
+        mean = np.average(scaled, weights=counts).item()
+        reaching = np.array([counts[sizes >= edge].sum() for edge in edges])
+        return int(counts.sum()), mean, float(np.abs(scaled - mean) ** 2 @ counts), reaching
+    # For so few bins, comparing with every edge is several times faster than np.histogram.
+    pieces = np.array_split(sizes, len(sizes) // _CACHED_VALUES + 1)
+    reaching = np.sum([[np.count_nonzero(piece >= edge) for edge in edges] for piece in pieces], axis=0)
+    mean = scaled.sum().item() / max(len(scaled), 1)
     scaled -= mean
-    squares = np.square(np.abs(scaled) if scaled.dtype.kind == "c" else scaled)
-    return (
-        int(bins[:BINS].sum()),
-        mean,
-        float(np.sum(squares if counts is None else squares * counts)),
-        bins[:BINS],
-    )
+    return len(scaled), mean, float(np.vdot(scaled, scaled).real), reaching

@@ -140,7 +140,8 @@ def cases():
     yield Case("read ASCII t7", "rows.ascii.t7", convert, ".npy", {"NumPy": python(words)})
     save = "np.savez(dst, **{'s.' + k.decode(): v for k, v in x[b's'].items()})"
     yield Case("100,000 tensors", "many.t7", convert, ".npz", {"torchfile": after_reading("torchfile", save)})
-    save = "import scipy.io; s = scipy.io.loadmat(src)['s'][0, 0]; np.savez(dst, **{'s.' + k: s[k] for k in s.dtype.names})"
+    save = "import scipy.io; s = scipy.io.loadmat(src)['s'][0, 0]\n"
+    save += "np.savez(dst, **{'s.' + k: s[k] for k in s.dtype.names})"
     yield Case("100,000 tensors", "many.mat", convert, ".npz", {"SciPy": python(save)})
     save = "import scipy.io; scipy.io.savemat(dst, {'s': {k.decode(): v for k, v in x[b's'].items()}})"
     yield Case("100,000 tensors", "many.t7", convert, ".mat", {"torchfile": after_reading("torchfile", save)})

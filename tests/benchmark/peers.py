@@ -32,7 +32,7 @@ with open(dst, 'wb') as f:
     "scipy -z": "import scipy.io; scipy.io.savemat(dst, {'x': x}, do_compression=True)",
     "h5py": _H5PY % None,
     "h5py -z": _H5PY % "gzip",
-    "hdf5storage": "import hdf5storage; hdf5storage.savemat(dst, {'x': x}, compress=False, store_python_metadata=False)",
+    "hdf5storage": "import hdf5storage as h; h.savemat(dst, {'x': x}, compress=False, store_python_metadata=False)",
     "npy": "np.save(dst, x)",
     "savetxt": "np.savetxt(dst, x, '%.17g', ',')",
     "safetensors": "from safetensors.numpy import save_file; save_file({k.decode(): v for k, v in x.items()}, dst)",

@@ -1,158 +1,158 @@
-"""Walking an HDF5 file without letting it name other files, and its datasets as lazy tensors."""
+"""Walking an HDF5 file without letting it name other files, and its datasets as lazy tensors.
+
+It uses h5py's low-level calls, and keeps nothing open that it can find again: a file can hold a million items.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import h5py
 import numpy as np
 
-from tensorconv.core.boxes import Box, boxes, contiguous_extents
-from tensorconv.core.copy import BLOCK_BYTES, assemble
+from tensorconv.core.copy import BLOCK_BYTES
 from tensorconv.core.errors import FormatError, decoding
+from tensorconv.core.hdf5.chunks import unpacked
 from tensorconv.core.limits import TreeBudget, check_expansion, check_shape
 from tensorconv.core.source import Source
-from tensorconv.core.storage import Array, DType, Shape, Storage, remembered
+from tensorconv.core.storage import Array, DType, Storage, remembered
 from tensorconv.core.tensor import Tensor
 
-_BATCH_BYTES = 16 * 2**20
-_DEFLATE, _SHUFFLE = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
+# Opening a group or a cell again takes as long as this many items of other formats.
+_REVISIT_COST = 20
 
 
-def open_file(source: Source) -> h5py.File:
-    """The file stays open for as long as a tensor refers to one of its datasets."""
-    return h5py.File(source.stream(), "r")
+class Item:
+    """A group or a dataset."""
+
+    def __init__(self, handle: Any, file: "File") -> None:
+        self.handle = handle
+        self.file = file
+
+    def has(self, attribute: str) -> bool:
+        return bool(h5py.h5a.exists(self.handle, attribute.encode()))
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        if not self.has(name):
+            return default
+        attribute = h5py.h5a.open(self.handle, name.encode())
+        dtype = attribute.dtype
+        if dtype.kind not in "iuS" or attribute.shape != ():
+            return self.attributes()[name]
+        value = np.zeros((), dtype)
+        attribute.read(value)
+        return value.item()
+
+    def attributes(self) -> h5py.AttributeManager:
+        return (h5py.Group if isinstance(self, Group) else h5py.Dataset)(self.handle).attrs
 
 
-def members(group: h5py.Group) -> Iterator[tuple[str, Any]]:
-    """Each member by name. A soft link is given as such and never followed, since it may lead outside."""
-    for key in group.id:
-        name = key.decode(errors="surrogateescape")
-        kind = group.id.links.get_info(key).type
-        if kind == h5py.h5l.TYPE_HARD:
-            yield name, group[key]
-        elif kind == h5py.h5l.TYPE_SOFT:
-            yield name, h5py.SoftLink(name)
-        else:
+class Group(Item):
+    def names(self) -> list[str]:
+        names: list[bytes] = []
+        self.handle.links.iterate(names.append)
+        return [name.decode(errors="surrogateescape") for name in names]
+
+    def member(self, name: str) -> "Group | Dataset | None":
+        """None for a named type, and for a soft link, which is never followed since it may lead outside."""
+        key = name.encode(errors="surrogateescape")
+        if b"/" in key:  # HDF5 would follow it as a path.
+            raise FormatError(f"damaged: a member is named '{name}'")
+        link = self.handle.links.get_info(key).type
+        if link not in (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT):
             raise FormatError(f"'{name}' is an external link, and a file may not refer to other files")
+        return self.file.item(h5py.h5o.open(self.handle, key)) if link == h5py.h5l.TYPE_HARD else None
 
 
-class Walk:
-    """Guards a descent through hard links and references, which can repeat and form cycles."""
+class Dataset(Item):
+    def __init__(self, handle: Any, file: "File") -> None:
+        super().__init__(handle, file)
+        settings = handle.get_create_plist()
+        self._layout = settings.get_layout()
+        if self._layout == h5py.h5d.VIRTUAL or settings.get_external_count():
+            raise FormatError("a dataset is external or virtual, and a file may not refer to other files")
+        self._type, shape = handle.get_type(), handle.shape
+        self.dtype: DType = self._type.dtype
+        self.is_null = shape is None
+        self.shape = check_shape((0,) if shape is None else shape)
+        self.size = math.prod(self.shape)
 
-    def __init__(self) -> None:
+    def read(self) -> Array:
+        self._check_expansion()
+        if self.dtype.hasobject:
+            return np.asarray(h5py.Dataset(self.handle)[...])
+        values = np.zeros(self.shape, self.dtype)
+        self.handle.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+        return values
+
+    def tensor(self, dtype: DType | None = None) -> Tensor:
+        """The values in C order, with their bytes taken as `dtype` if that is given."""
+        # h5py hangs notes on its dtypes, such as the names of an enum, which NumPy will not save.
+        wanted = dtype or (self.dtype if self.dtype.names else np.dtype(self.dtype.str))
+        if self._layout == h5py.h5d.COMPACT:
+            return Tensor.of(self.read().view(wanted))
+        if self._layout == h5py.h5d.CONTIGUOUS and self.handle.get_storage_size() and self._is_raw():
+            return Tensor.stored(self.file.source, self.handle.get_offset(), wanted, self.shape)
+        file, reference = self.file, h5py.h5r.create(self.handle, b".", h5py.h5r.OBJECT)
+
+        def load() -> Storage:
+            with decoding("HDF5 dataset", file.source.name):
+                return Dataset(h5py.h5r.dereference(reference, file.root.handle), file)._storage(wanted)
+
+        return Tensor.deferred(remembered(load), wanted, self.shape)
+
+    def _storage(self, dtype: DType) -> Storage:
+        if self.size * dtype.itemsize <= BLOCK_BYTES:
+            return Tensor.of(self.read().view(dtype)).storage
+        self._check_expansion()
+        return unpacked(h5py.Dataset(self.handle), dtype, self._is_raw())
+
+    def _is_raw(self) -> bool:
+        return bool(self._type == h5py.h5t.py_create(self.dtype, logical=True))
+
+    def _check_expansion(self) -> None:
+        check_expansion(self.size * self.dtype.itemsize, self.handle.get_storage_size(), "a dataset")
+
+
+class File:
+    """It stays open for as long as a tensor refers to it."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
         self.budget = TreeBudget()
+        self.root = Group(h5py.File(source.stream(), "r")["/"].id, self)
         self._ancestors: set[int] = set()
         self._seen: set[int] = set()
 
+    def item(self, handle: Any) -> Group | Dataset | None:
+        if isinstance(handle, h5py.h5d.DatasetID):
+            return Dataset(handle, self)
+        return Group(handle, self) if isinstance(handle, h5py.h5g.GroupID) else None
+
+    def referenced(self, reference: h5py.Reference) -> Group | Dataset:
+        item = self.item(h5py.h5r.dereference(reference, self.root.handle))
+        if item is None:
+            raise FormatError("damaged: a reference leads nowhere")
+        return item
+
     @contextmanager
-    def entering(self, item: Any) -> Iterator[bool]:
-        """Gives False if `item` is its own ancestor."""
-        address = h5py.h5o.get_info(item.id).addr
-        # One visit costs as much as some tens in other formats.
-        repeated = address in self._seen
-        self.budget.spend(
-            len(self._ancestors), 20 if repeated and self._is_branch(item) else 1, repeated=repeated
-        )
+    def entering(self, item: Group | Dataset) -> Iterator[bool]:
+        """Guard a descent, since hard links and references can repeat. Gives False for a cycle."""
+        if isinstance(item, Dataset) and not item.dtype.hasobject:
+            self.budget.spend(len(self._ancestors))
+            yield True
+            return
+        address = h5py.h5o.get_info(item.handle).addr
         if address in self._ancestors:
             yield False
             return
+        repeated = address in self._seen
+        width = item.size if isinstance(item, Dataset) else item.handle.get_num_objs()
+        self.budget.spend(
+            len(self._ancestors), _REVISIT_COST * (1 + width) if repeated else 1, repeated=repeated
+        )
         self._seen.add(address)
         self._ancestors.add(address)
         yield True
         self._ancestors.remove(address)
-
-    @staticmethod
-    def _is_branch(item: Any) -> bool:
-        return isinstance(item, h5py.Group) or bool(item.dtype.hasobject)
-
-
-def check_dataset(dataset: h5py.Dataset) -> None:
-    """Refuse a dataset that must not be read. Call this before anything reads it."""
-    settings = dataset.id.get_create_plist()
-    if settings.get_external_count() or settings.get_layout() == h5py.h5d.VIRTUAL:
-        raise FormatError("a dataset is external or virtual, and a file may not refer to other files")
-    size = math.prod(check_shape(dataset.shape or ())) * dataset.dtype.itemsize
-    check_expansion(size, dataset.id.get_storage_size(), "a dataset")
-
-
-def read_whole(dataset: h5py.Dataset) -> Array:
-    check_dataset(dataset)
-    return np.asarray(dataset[...])
-
-
-def tensor_of(dataset: h5py.Dataset, source: Source, dtype: DType | None = None) -> Tensor:
-    """The dataset in C order, with its bytes taken as `dtype` if that is given."""
-    check_dataset(dataset)
-    shape, stored = dataset.shape, np.dtype(dataset.dtype.descr if dataset.dtype.names else dataset.dtype.str)
-    if stored.names != dataset.dtype.names:
-        stored = dataset.dtype  # `descr` turns padding into fields
-    wanted = dtype or stored
-    raw = dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype, logical=True)
-    if raw and dataset.id.get_storage_size() and (offset := dataset.id.get_offset()):
-        return Tensor.stored(source, offset, wanted, shape)
-    if dataset.id.get_create_plist().get_layout() == h5py.h5d.COMPACT:
-        return Tensor.of(np.asarray(dataset[...]).view(wanted))
-
-    def load() -> Storage:
-        with decoding("HDF5 dataset", source.name):
-            if dataset.nbytes <= BLOCK_BYTES:
-                return Tensor.of(np.asarray(dataset[...]).view(wanted)).storage
-            return assemble(shape, wanted, _batches(dataset, wanted, raw))
-
-    return Tensor.deferred(remembered(load), wanted, shape)
-
-
-def _batches(dataset: h5py.Dataset, dtype: DType, raw: bool) -> Iterator[tuple[Box, Callable[[], Array]]]:
-    """Boxes of whole chunks, each with the work that gives its values."""
-    shape, chunk = dataset.shape, dataset.chunks or (1,) * dataset.ndim
-    check_expansion(math.prod(chunk) * dtype.itemsize, dataset.id.get_storage_size(), "a chunk")
-    grid = tuple(math.ceil(length / step) for length, step in zip(shape, chunk, strict=True))
-    counts = contiguous_extents(grid, _BATCH_BYTES // (math.prod(chunk) * dtype.itemsize))
-    settings = dataset.id.get_create_plist()
-    filters = [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
-    direct = (
-        raw
-        and filters in ([_DEFLATE], [_SHUFFLE, _DEFLATE])
-        and dataset.id.get_num_chunks() == math.prod(grid)
-    )
-    for box in boxes(shape, tuple(count * step for count, step in zip(counts, chunk, strict=True))):
-        yield box, _inflater(dataset, box, dtype, filters) if direct else dataset[box].view(dtype).view
-
-
-def _inflater(dataset: h5py.Dataset, box: Box, dtype: DType, filters: list[int]) -> Callable[[], Array]:
-    """Fetch the chunks of `box` now, and leave their inflating, which HDF5 does slowly, to any thread."""
-    chunk: Shape = dataset.chunks
-    shape = tuple(cut.stop - cut.start for cut in box)
-    places = list(boxes(shape, chunk))
-    packed = [
-        dataset.id.read_direct_chunk(
-            [outer.start + inner.start for outer, inner in zip(box, place, strict=True)]
-        )
-        for place in places
-    ]
-
-    def unpack() -> Array:
-        block = np.empty(shape, dtype)
-        for place, (skipped, data) in zip(places, packed, strict=True):
-            applied = [name for index, name in enumerate(filters) if not skipped >> index & 1]
-            values = _decode_chunk(data, applied, math.prod(chunk), dtype).reshape(chunk)
-            block[place] = values[tuple(slice(cut.stop - cut.start) for cut in place)]
-        return block
-
-    return unpack
-
-
-def _decode_chunk(data: bytes, filters: list[int], count: int, dtype: DType) -> Array:
-    from isal import igzip_lib
-
-    if _DEFLATE in filters:
-        unpacker = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
-        data = unpacker.decompress(data, count * dtype.itemsize + 1)
-        if not unpacker.eof:
-            raise FormatError("damaged HDF5 dataset: a chunk has the wrong size")
-    if _SHUFFLE in filters:
-        planes = np.frombuffer(data, np.uint8).reshape(dtype.itemsize, count)
-        return np.stack(list(planes), axis=1).view(dtype)
-    return np.frombuffer(data, dtype)

@@ -46,8 +46,15 @@ def value_type(class_type: DType, is_complex: bool) -> DType:
     return np.dtype(np.complex64 if class_type == np.float32 else np.complex128)
 
 
+def pair_type(part_type: DType) -> DType:
+    """A complex number as v7.3 stores it."""
+    return np.dtype([("real", part_type), ("imag", part_type)])
+
+
 def of_class(class_type: DType, parts: Listed[Tensor], name: str) -> Tensor:
     """The array whose real part, and perhaps imaginary part, are stored in some other types."""
+    if len(parts) == 1 and parts[0].dtype == class_type:
+        return parts[0]
     if class_type == np.bool_:
         return parts[0].mapped(class_type, lambda values: values != 0)
     part_type = np.finfo(value_type(class_type, True)).dtype if len(parts) == 2 else class_type

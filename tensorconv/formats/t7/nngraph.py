@@ -32,7 +32,11 @@ def simplified(model: Table) -> list[tuple[Value, Value]]:
         wired.append(Wiring.Step(inputs, module_numbers.get(id(module)), entry))
     listed = Table([(float(number), module) for number, module in enumerate(modules, 1)])
     kept = [(key, value) for key, value in model.pairs if key not in _BOOKKEEPING]
-    return [(b"modules", listed), (b"graph", Wiring("nngraph wiring", steps=tuple(wired))), *kept]
+    return [
+        (b"modules", listed),
+        (b"graph", Wiring("nngraph wiring, which the model needs to run", steps=tuple(wired))),
+        *kept,
+    ]
 
 
 def _table(value: Value) -> Table:

@@ -2,7 +2,6 @@
 
 import math
 from operator import itemgetter
-from typing import Any
 
 import h5py
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from tensorconv.core.copy import to_array
 from tensorconv.core.elements import is_number
 from tensorconv.core.errors import FormatError, decoding
-from tensorconv.core.hdf5 import reading
+from tensorconv.core.hdf5.reading import Dataset, File, Group, Item
 from tensorconv.core.limits import check_shape
 from tensorconv.core.source import Source
 from tensorconv.core.sparse import Entries, Sparse, from_columns
@@ -19,125 +18,131 @@ from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import Contents, Node, Opaque, Record, Sequence, Text
 from tensorconv.formats.matlab import model
 
+_CLASSES = frozenset((*model.CLASS_TYPES, "char", "cell", "struct"))
+
 
 def read(source: Source) -> Contents:
     with decoding("or truncated MAT v7.3 file"):
-        reader = _Reader(source)
-        members = [(name, item) for name, item in reading.members(reader.file) if not name.startswith("#")]
+        root, notes = File(source).root, list[str]()
+        names = [name for name in root.names() if name not in ("#refs#", "#subsystem#")]
         return Contents(
-            Record({name: reader.node(item, name) for name, item in members}), "v7.3", reader.notes
+            Record({name: _Variable(name, notes).node(root.member(name)) for name in names}), "v7.3", notes
         )
 
 
-class _Reader:
-    def __init__(self, source: Source) -> None:
-        self.file = reading.open_file(source)
-        self.notes: list[str] = []
-        self._source = source
-        self._walk = reading.Walk()
+class _Variable:
+    def __init__(self, name: str, notes: list[str]) -> None:
+        self._name = name
+        self._notes = notes
 
-    def node(self, item: Any, variable: str) -> Node:
-        if not isinstance(item, h5py.Group | h5py.Dataset):
-            return Opaque("soft link")
-        with self._walk.entering(item) as entered:
+    def node(self, item: Group | Dataset | None) -> Node:
+        if item is None:
+            return Opaque("soft link or named type")
+        with item.file.entering(item) as entered:
             if not entered:
                 return Opaque("cycle")
             kind = _class_of(item)
             if kind == "canonical empty":
                 return model.UNSET
-            if kind not in (*model.CLASS_TYPES, "char", "cell", "struct"):
+            if kind not in _CLASSES:
                 return Opaque(kind or "item without a MATLAB class", is_array=not kind)
-            if isinstance(item, h5py.Group):
-                return (
-                    self._struct(item, variable) if kind == "struct" else self._sparse(item, kind, variable)
-                )
-            if item.attrs.get("MATLAB_empty"):
+            if isinstance(item, Group):
+                return self._struct(item) if kind == "struct" else self._sparse(item, kind)
+            if item.attribute("MATLAB_empty"):
                 return self._empty(item, kind)
             if kind == "cell":
-                return Sequence(list(self._referenced(item, variable)), _shape_of(item))
+                return Sequence(list(self._referenced(item)), _shape_of(item))
             if kind == "char":
-                codes = reading.read_whole(item).ravel()
+                codes = item.read().ravel()
                 return model.text_of(
                     codes.astype(np.uint16) if codes.itemsize == 1 else codes, _shape_of(item)
                 )
-            return self._numbers(item, model.CLASS_TYPES[kind], variable).reversed().with_rank(2)
+            return self._numbers(item, model.CLASS_TYPES[kind]).reversed().with_rank(2)
 
-    def _numbers(self, dataset: h5py.Dataset, class_type: DType, variable: str) -> Tensor:
-        stored = dataset.dtype
-        if stored == _pair_of(class_type) and class_type.kind == "f":
-            return reading.tensor_of(dataset, self._source, model.value_type(class_type, True))
-        whole = reading.tensor_of(dataset, self._source)
-        parts = [whole.mapped(whole.dtype[name], itemgetter(name)) for name in stored.names or ()] or [whole]
-        if stored.names not in (None, ("real", "imag")) or not all(is_number(part.dtype) for part in parts):
-            raise FormatError(f"damaged: '{variable}' is of a numeric class, but does not hold numbers")
-        return model.of_class(class_type, parts, variable)
+    def _numbers(self, dataset: Dataset, class_type: DType) -> Tensor:
+        fields = dataset.dtype.names
+        if fields and class_type.kind == "f" and dataset.dtype == model.pair_type(class_type):
+            return dataset.tensor(model.value_type(class_type, True))
+        whole = dataset.tensor()
+        parts = [whole.mapped(whole.dtype[name], itemgetter(name)) for name in fields or ()] or [whole]
+        if fields not in (None, ("real", "imag")) or not all(is_number(part.dtype) for part in parts):
+            raise self._damage("an array of a numeric class does not hold numbers")
+        return model.of_class(class_type, parts, self._name)
 
-    def _empty(self, dataset: h5py.Dataset, kind: str) -> Node:
-        shape = check_shape([int(extent) for extent in reading.read_whole(dataset).ravel()])
+    def _empty(self, dataset: Dataset, kind: str) -> Node:
+        shape = check_shape([int(extent) for extent in dataset.read().ravel()])
         if len(shape) < 2 or (all(shape) and kind != "struct"):
-            raise FormatError("damaged: an array is marked empty, but its shape is not")
+            raise self._damage("an array is marked empty, but its shape is not")
         if kind == "struct":
-            self._walk.budget.spend(0, math.prod(shape), repeated=True)
-            return model.struct_of([] if all(shape) else self._field_names(dataset), [], shape, self.notes)
+            dataset.file.budget.spend(0, math.prod(shape), repeated=True)
+            return model.struct_of([] if all(shape) else _field_names(dataset), [], shape, self._notes)
         if kind in model.CLASS_TYPES:
             return Tensor.of(np.empty(shape, _value_type(dataset, kind)))
         return Text(("",)) if kind == "char" else Sequence([], shape)
 
-    def _referenced(self, dataset: h5py.Dataset, variable: str) -> list[Node]:
-        self._walk.budget.spend(0, dataset.size)
-        return [self.node(self.file[reference], variable) for reference in reading.read_whole(dataset).flat]
+    def _referenced(self, dataset: Dataset) -> list[Node]:
+        dataset.file.budget.spend(0, dataset.size)
+        return [self.node(dataset.file.referenced(reference)) for reference in dataset.read().flat]
 
-    def _struct(self, group: h5py.Group, variable: str) -> Node:
-        found = dict(reading.members(group))
-        names = list(dict.fromkeys([*(name for name in self._field_names(group) if name in found), *found]))
-        members = [found[name] for name in names]
-        if not members or not all(map(_is_struct_column, members)):
-            return Record({name: self.node(found[name], variable) for name in names})
-        if len({member.shape for member in members}) > 1:
-            raise FormatError(f"damaged: the fields of the struct array '{variable}' differ in shape")
-        columns = [self._referenced(member, variable) for member in members]
+    def _struct(self, group: Group) -> Node:
+        present = dict.fromkeys(group.names())
+        names = list(dict.fromkeys([*filter(present.__contains__, _field_names(group)), *present]))
+        if not names or not _is_struct_column(group.member(names[0])):
+            return Record({name: self.node(group.member(name)) for name in names})
+        shapes, columns = set(), []
+        for name in names:
+            column = self._dataset(group, name)
+            shapes.add(_shape_of(column))
+            columns.append(self._referenced(column))
+        if len(shapes) > 1:
+            raise self._damage("the fields of a struct array differ in shape")
         values = [value for row in zip(*columns, strict=True) for value in row]
-        return model.struct_of(names, values, _shape_of(members[0]), self.notes)
+        return model.struct_of(names, values, shapes.pop(), self._notes)
 
-    def _field_names(self, item: Any) -> list[str]:
-        names = item.attrs.get("MATLAB_fields", ())
-        if isinstance(names, h5py.Reference):
-            names = reading.read_whole(self.file[names])
-        return [name.tobytes().decode(errors="surrogateescape") for name in names]
-
-    def _sparse(self, group: h5py.Group, kind: str, variable: str) -> Sparse:
-        found = dict(reading.members(group))
-        starts = reading.tensor_of(found["jc"], self._source)
-        shape = check_shape((int(group.attrs["MATLAB_sparse"]), starts.size - 1))
+    def _sparse(self, group: Group, kind: str) -> Sparse:
+        starts = self._dataset(group, "jc").tensor()
+        shape = check_shape((int(group.attribute("MATLAB_sparse")), starts.size - 1))
         rows, values = Tensor.of(np.empty(0, np.int64)), Tensor.of(np.empty(0, _value_type(group, kind)))
-        if "data" in found:
-            rows = reading.tensor_of(found["ir"], self._source)
-            values = self._numbers(found["data"], model.CLASS_TYPES[kind], variable)
+        if "data" in group.names():
+            rows = self._dataset(group, "ir").tensor()
+            values = self._numbers(self._dataset(group, "data"), model.CLASS_TYPES[kind])
         if starts.dtype.kind not in "iu" or rows.dtype.kind not in "iu":
-            raise FormatError(f"damaged: the indices of the sparse matrix '{variable}' are not integers")
+            raise self._damage("the indices of a sparse matrix are not integers")
 
         def entries() -> Entries:
             return from_columns(shape, *(to_array(tensor).ravel() for tensor in (starts, rows, values)))
 
         return Sparse(shape, values.dtype, values.size, entries)
 
+    def _dataset(self, group: Group, name: str) -> Dataset:
+        member = group.member(name)
+        if not isinstance(member, Dataset):
+            raise self._damage(f"'{name}' is not a dataset")
+        return member
 
-def _value_type(empty: Any, kind: str) -> DType:
-    return model.value_type(model.CLASS_TYPES[kind], model.COMPLEX_MARK in empty.attrs)
+    def _damage(self, what: str) -> FormatError:
+        return FormatError(f"damaged in '{self._name}': {what}")
 
 
-def _pair_of(part_type: DType) -> DType:
-    return np.dtype([("real", part_type), ("imag", part_type)])
+def _field_names(struct: Item) -> list[str]:
+    names = struct.attribute("MATLAB_fields", ())
+    if isinstance(names, h5py.Reference) and isinstance(listed := struct.file.referenced(names), Dataset):
+        names = listed.read()
+    return [name.tobytes().decode(errors="surrogateescape") for name in names]
 
 
-def _class_of(item: Any) -> str:
-    name = item.attrs.get("MATLAB_class", "")
+def _value_type(empty: Item, kind: str) -> DType:
+    return model.value_type(model.CLASS_TYPES[kind], empty.has(model.COMPLEX_MARK))
+
+
+def _class_of(item: Item) -> str:
+    name = item.attribute("MATLAB_class", "")
     return name.decode(errors="surrogateescape") if isinstance(name, bytes) else str(name)
 
 
-def _shape_of(dataset: h5py.Dataset) -> Shape:
-    return (*dataset.shape[::-1], *(1,) * (2 - dataset.ndim))
+def _shape_of(dataset: Dataset) -> Shape:
+    return (*dataset.shape[::-1], *(1,) * (2 - len(dataset.shape)))
 
 
-def _is_struct_column(item: Any) -> bool:
-    return isinstance(item, h5py.Dataset) and "MATLAB_class" not in item.attrs and item.dtype.hasobject
+def _is_struct_column(item: Item | None) -> bool:
+    return isinstance(item, Dataset) and not item.has("MATLAB_class") and item.dtype.hasobject

@@ -54,8 +54,7 @@ class _Writer(writing.Writer):
 
     def _numbers(self, parent: Any, name: str, tensor: Tensor) -> Any:
         if tensor.dtype.kind == "c":
-            part = np.finfo(tensor.dtype).dtype
-            return self.dataset(parent, name, tensor, np.dtype([("real", part), ("imag", part)]))
+            return self.dataset(parent, name, tensor, model.pair_type(np.finfo(tensor.dtype).dtype))
         return self.dataset(parent, name, tensor, np.dtype(np.uint8) if tensor.dtype == np.bool_ else None)
 
     def _empty(self, parent: Any, name: str, shape: Shape, kind: str) -> Any:
