@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as arrays
 
 import tensorconv
 from tensorconv.registry import FORMATS
-from tensorconv.registry.holds import Layout, Strings
+from tensorconv.registry.holds import ALL_TYPES, Layout, Strings
 from tests.support import assert_same, bytes_read
 
 CASES = [
@@ -53,6 +53,15 @@ def test_round_trip_keeps_shape_type_and_values(row, compress, data):
         array[np.isnan(array)] = np.nan  # Text has one spelling for every NaN.
     tensorconv.save("file", array, verify=True, **options(row, compress))
     assert_same(load_array("file"), array)
+
+
+def test_a_type_that_is_not_held_keeps_its_values_and_stays_real(row, compress):
+    for dtype in ALL_TYPES:
+        array = np.array([[0, 1]], dtype)
+        if array.dtype.kind != "c":
+            tensorconv.save("file", array, **options(row, compress))
+            loaded = load_array("file")
+            assert (loaded.tolist(), loaded.dtype.kind != "c") == ([[0, 1]], True), dtype
 
 
 def test_large_arrays_and_any_thread_count_give_the_same_bytes(row, compress, cli):

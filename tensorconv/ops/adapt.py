@@ -225,9 +225,8 @@ def stand_in(dtype: DType, held: tuple[str, ...]) -> DType | None:
     types = sorted(map(np.dtype, held), key=lambda other: (other.itemsize, other.kind != "u"))
     if dtype in types:
         return dtype
-    family = "iu" if dtype.kind in "biu" else dtype.kind
-    candidates = [other for other in types if other.kind in family] or types[-1:] * (family == "iu")
-    return next(
-        (other for other in candidates if always_fits(dtype, other)),
-        candidates[-1] if family == "iu" else None,
-    )
+    is_integer = dtype.kind in "biu"
+    related = [other for other in types if other.kind in ("iu" if is_integer else dtype.kind)]
+    candidates = related or [other for other in types if is_integer and other.kind == "f"]
+    widest = candidates[-1] if is_integer else None
+    return next((other for other in candidates if always_fits(dtype, other)), widest)
