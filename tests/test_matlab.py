@@ -247,8 +247,8 @@ def test_octave_text_with_every_kind_of_value(cli):
     assert np.isnan(loaded["na"][0, 0])
 
 
-def test_the_same_workspace_gives_the_same_tree_in_octave_text_with_crlf():
-    Path("crlf.mat").write_bytes((DATA / "matlab/octave_text.mat").read_bytes().replace(b"\n", b"\r\n"))
+def test_the_same_workspace_gives_the_same_tree_in_octave_text_with_other_line_ends():
+    Path("crlf.mat").write_bytes((DATA / "matlab/octave_text.mat").read_bytes().replace(b"\n", b" \r\n"))
     np.testing.assert_equal(tensorconv.load("crlf.mat"), tensorconv.load(DATA / "matlab/octave_text.mat"))
 
 

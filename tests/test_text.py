@@ -35,6 +35,7 @@ def load(text):
         "# made today\n% by hand\n1.5 2  # first row\n// more\n-3 400\n",
         "x,y\n1.5,2\n-3,400\n",
         "Results of run 3, 2024\n\nwidth (mm);x2\n1.5;2\n-3;400\n",
+        "x    y\n---- ----\n1.5  2\n\N{MINUS SIGN}3   400\n",
         "sep=;\n1.5;2\n-3;400\n",
         "größe,höhe\n1.5,2\n-3,400\n".encode("latin-1"),
     ],

@@ -1,6 +1,7 @@
 """The commands that export a Torch7 network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import click
 
@@ -29,15 +30,7 @@ _one_output = shared.combined(
     )
 )
 @_one_output
-def export_ios(
-    model: str,
-    second: str | None,
-    output: str | None,
-    input_shape: Sequence[int] | None,
-    var: str | None,
-    force: bool,
-    quiet: bool,
-) -> None:
+def export_ios(**arguments: Any) -> None:
     """Export an nn model as torch2ios's .t7ios.
 
     The result computes what the model computes, or every layer in the way is named. Layers that the iOS engine
@@ -45,10 +38,7 @@ def export_ios(
     """
     from tensorconv.ops import export
 
-    path = _output_path(model, second, output, "t7ios", force)
-    with showing_progress(quiet=quiet):
-        notes = export.to_ios(model, path, var, input_shape)
-    tell(notes, quiet=quiet, verbose=True)
+    _export(export.to_ios, "t7ios", **arguments)
 
 
 @click.command(
@@ -57,15 +47,7 @@ def export_ios(
     )
 )
 @_one_output
-def export_onnx(
-    model: str,
-    second: str | None,
-    output: str | None,
-    input_shape: Sequence[int] | None,
-    var: str | None,
-    force: bool,
-    quiet: bool,
-) -> None:
+def export_onnx(**arguments: Any) -> None:
     """Export an nn or nngraph model as ONNX.
 
     The batch axis is dynamic, and so are height and width where the network allows it. Weights are float32 and
@@ -73,10 +55,7 @@ def export_onnx(
     """
     from tensorconv.ops import export
 
-    path = _output_path(model, second, output, "onnx", force)
-    with showing_progress(quiet=quiet):
-        notes = export.to_onnx(model, path, var, input_shape)
-    tell(notes, quiet=quiet, verbose=True)
+    _export(export.to_onnx, "onnx", **arguments)
 
 
 @click.command(epilog=shared.examples("tensorconv export-lush samples/digits-net.t7 -d layers --prefix net"))
@@ -104,9 +83,22 @@ def export_lush(
     tell(notes, quiet=quiet)
 
 
-def _output_path(model: str, second: str | None, output: str | None, kind: str, force: bool) -> str:
+def _export(
+    export: Callable[[str, str, str | None, Sequence[int] | None], list[str]],
+    kind: str,
+    model: str,
+    second: str | None,
+    output: str | None,
+    input_shape: Sequence[int] | None,
+    var: str | None,
+    force: bool,
+    quiet: bool,
+) -> None:
     from tensorconv.ops.jobs import implied_output
 
     if output and second:
         raise click.UsageError("name the output either with -o or as a second path")
-    return output or implied_output([model, second] if second else [model], f".{kind}", kind, force=force)
+    path = output or implied_output([model, second] if second else [model], f".{kind}", kind, force=force)
+    with showing_progress(quiet=quiet):
+        notes = export(model, path, var, input_shape)
+    tell(notes, quiet=quiet, verbose=True)

@@ -26,7 +26,7 @@ from tensorconv.core.tensor import Order, Tensor
 from tensorconv.core.tree import Contents, Node, Opaque, Sequence, Text, record_of
 from tensorconv.formats.matlab import model
 
-_KEYWORD = re.compile(rb"[#%] *(\w+): ?(.*?)\r?")
+_KEYWORD = re.compile(rb"[#%] *(\w+):(.*)")
 _NUMERIC = re.compile(
     r"(sparse )?(float )?(complex )?(diagonal )?(bool|u?int(?:8|16|32|64))? ?(?:scalar|matrix|)"
 )
@@ -63,7 +63,7 @@ class _Parser:
             raise self._damage("the file ends before its last item")
         name = self._keyword("name") or ""
         self._name = name if depth == 1 else self._name
-        kind = (self._keyword("type") or "").strip().removeprefix("global ").removeprefix("null_")
+        kind = (self._keyword("type") or "").removeprefix("global ").removeprefix("null_")
         if kind in ("string", "sq_string"):
             return name, self._text()
         if kind == "cell":
@@ -194,7 +194,7 @@ class _Parser:
         return check_shape(sizes), "F"
 
     def _count(self, keyword: str) -> int:
-        value = (self._keyword(keyword) or "").strip()
+        value = self._keyword(keyword) or ""
         if not re.fullmatch(r"[0-9]{1,18}", value):
             raise self._damage(f"'# {keyword}:' and a count are missing")
         return int(value)
@@ -202,7 +202,11 @@ class _Parser:
     def _keyword(self, keyword: str, *, peek: bool = False) -> str | None:
         start = self._cursor.position
         found = _KEYWORD.fullmatch(self._line())
-        value = found[2].decode(errors="surrogateescape") if found and found[1] == keyword.encode() else None
+        value = (
+            found[2].strip().decode(errors="surrogateescape")
+            if found and found[1] == keyword.encode()
+            else None
+        )
         if peek or value is None:
             self._cursor.position = start
         return value

@@ -10,7 +10,7 @@ NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[+-]?\d+)?|nan|i
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any white space
 # A spreadsheet's "#N/A" is a cell and no comment, and "50 %" is no number with a comment.
 _COMMENT = re.compile(r"^\s*(?:#(?!N/A|DIV/|VALUE!|REF!|NUM!|NAME\?|NULL!)|%|//).*|\s[#%]+ +[^\W\d].*")
-_LIKE_A_VALUE = re.compile(r"[^\w\s]?[+-]?\.?\d\S*|n/?a|null|none|true|false|#.*|[?.-]+", re.I)
+_LIKE_A_VALUE = re.compile(r"[^\w\s]?[+-]?\.?\d\S*|n/?a|null|none|true|false|#.*|[?.-]{1,2}", re.I)
 _MAX_HEADING_LINES = 1000
 
 
@@ -23,7 +23,8 @@ class Dialect(NamedTuple):
 
 def cells(line: str, separator: str | None) -> list[str]:
     """The cells of a line, or none if it is blank or a comment."""
-    found = [cell.strip().strip('"').strip() for cell in _COMMENT.sub("", line).rstrip("\n").split(separator)]
+    bare = _COMMENT.sub("", line).rstrip("\n").replace("\N{MINUS SIGN}", "-")
+    found = [cell.strip().strip('"').strip() for cell in bare.split(separator)]
     return found if any(cell.strip(",;|") for cell in found) else []
 
 
