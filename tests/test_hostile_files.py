@@ -17,7 +17,7 @@ import tensorconv
 from tensorconv.core import limits
 from tensorconv.core.copy import to_array
 from tensorconv.ops.inputs import open_document
-from tests.support import DATA, PROJECT, files_here
+from tests.support import DATA, PROJECT, files_here, shell
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorconv.TensorconvWarning")
 NAMES = [
@@ -105,6 +105,16 @@ def test_hdf5_cannot_read_another_file(kind, matlab, cli):
             layout[:] = h5py.VirtualSource("other.h5", "a", (8,))
             file.create_virtual_dataset("a", layout).attrs["MATLAB_class"] = np.bytes_("char")
     assert "may not refer to other files" in refusal(cli, "convert", "bad", "-o", "out.npz")
+
+
+@pytest.mark.parametrize("damage", [bytes(16), b"\1" + bytes(7) + struct.pack("<q", -16)])
+def test_a_heap_that_would_make_hdf5_loop(damage):
+    tensorconv.save("a.h5", {"text": "held in a heap"})
+    data = Path("a.h5").read_bytes()
+    at = data.index(b"GCOL") + 16
+    Path("a.h5").write_bytes(data[:at] + damage + data[at + 16 :])
+    done = shell("timeout -s KILL 60 tensorconv inspect a.h5")
+    assert (done.returncode, "heap" in done.stderr) == (2, True)
 
 
 def test_pickles_are_refused(cli):

@@ -14,6 +14,7 @@ import numpy as np
 from tensorconv.core.copy import BLOCK_BYTES
 from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.hdf5.chunks import unpacked
+from tensorconv.core.hdf5.guard import GuardedFile
 from tensorconv.core.limits import TreeBudget, check_expansion, check_shape
 from tensorconv.core.source import Source
 from tensorconv.core.storage import Array, DType, Storage, remembered
@@ -121,7 +122,7 @@ class File:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.budget = TreeBudget()
-        self.root = Group(h5py.File(source.stream(), "r")["/"].id, self)
+        self.root = Group(h5py.File(GuardedFile(source), "r")["/"].id, self)
         self._ancestors: set[int] = set()
         self._seen: set[int] = set()
 

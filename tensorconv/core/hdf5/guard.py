@@ -1,0 +1,51 @@
+"""The file object through which HDF5 reads, which checks the one structure that can make it loop for ever.
+
+A global heap collection holds strings and field names: "GCOL", version 1, three zeros and a uint64 size, and then
+objects of a uint16 index, six other bytes, a uint64 size and padded data. Index 0 is free space, whose size
+includes its header. HDF5 steps from each to the next without checking that the step is forward.
+"""
+
+import io
+from typing import Any
+
+from tensorconv.core.errors import FormatError
+from tensorconv.core.source import Cursor, Source
+
+_HEAP_SIGNATURE = b"GCOL\1\0\0\0"
+_HEADER_BYTES = 16
+
+
+class GuardedFile(io.RawIOBase):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._position = 0
+        self._checked: set[int] = set()
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._source.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        start, view = self._position, memoryview(buffer).cast("B")
+        length = max(min(len(view), self._source.size - start), 0)
+        if length:
+            self._source.read_runs((start,), length, view[:length])
+        if view[: len(_HEAP_SIGNATURE)] == _HEAP_SIGNATURE and start not in self._checked:
+            _check_heap(Cursor(self._source, start))
+            self._checked.add(start)
+        self._position += length
+        return length
+
+
+def _check_heap(cursor: Cursor) -> None:
+    start = cursor.position
+    end = start + cursor.unpack("<8xQ")[0]
+    while cursor.position + _HEADER_BYTES <= end:
+        index, size = cursor.unpack("<H6xQ")
+        step = size + -size % 8 if index else size - _HEADER_BYTES
+        if not 0 <= step <= end - cursor.position:
+            raise FormatError(f"damaged HDF5 file: the heap at byte {start:,} does not add up")
+        cursor.position += step
