@@ -2,7 +2,9 @@
 
 import gc
 import os
+import resource
 import sys
+from contextlib import suppress
 
 
 def main() -> None:
@@ -10,6 +12,18 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and trees of many items make objects by the million, and next to no cycles.
     gc.set_threshold(1_000_000)
+    # A merge has all its inputs open at once.
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # A closed stream's descriptor must not go to one of our files. Writing to a closed output still fails.
+    for name, mode, access in (
+        ("stdin", "r", os.O_RDONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
 
     from tensorconv.cli.main import run
 

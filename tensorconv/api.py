@@ -75,6 +75,8 @@ def convert(
     if (output is None) == (directory is None):
         raise TypeError("give either an output or a directory")
     paths = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    if not paths:
+        raise TensorconvError("there is no input")
     destination = Destination(
         None if output is None else os.fspath(output), None if directory is None else os.fspath(directory)
     )

@@ -123,7 +123,7 @@ def test_pickles_are_refused(cli):
     with zipfile.ZipFile("a.pt", "w") as archive:
         archive.writestr("archive/data.pkl", b"\x80\x02.")
     for name in ("a.npy", "a.npz", "a.pt"):
-        assert "pickle" in refusal(cli, "inspect", name)
+        assert "pickle" in refusal(cli, "convert", name, "-o", "out.mat")
 
 
 @pytest.mark.parametrize(("name", "at"), [("a.lush.gz", -6), ("a.npz", 9000)])

@@ -301,3 +301,28 @@ def test_a_wrong_checksum_is_an_error_though_only_the_first_value_is_wanted(cli)
     path = v5_file(elements.tag(elements.COMPRESSED, len(packed)) + packed)
     done = cli("convert", path, "--slice", "0,0", "-o", "a.npy")
     assert (done.status, "damaged compressed data" in done.err) == (2, True)
+
+
+@needs("octave-cli")
+def test_ranges_and_indices_in_octave_text_are_what_octave_makes_of_them(cli):
+    octave(
+        """
+        k = 0; rz = -0:3; rf = find([1 0 1]); re = 1:0;
+        for b = [0 0.1 0.5 1.8 2 5 100 -1 400], for s = [0.1 0.01 0.05 -0.2 1/3], for n = [1 2 3 7 10 10.5 1000]
+            l = str2double(sprintf('%.4f', b + n * s)); eval(sprintf('r%d = b:s:l;', ++k));
+        end; end; end
+        save -text text.mat r*; save -v6 binary.mat r*"""
+    )
+    assert "range" in Path("text.mat").read_text()
+    hashes = [cli("inspect", "--json", "--hash", name).tensors() for name in ("text.mat", "binary.mat")]
+    assert hashes[0] == hashes[1]
+
+
+def test_empty_containers_are_listed_and_not_dropped_in_silence(cli):
+    scipy.io.savemat("a.mat", {"a": np.eye(2), "c": np.empty((0, 0), object), "s": {}})
+    assert [item["kind"] for item in cli("inspect", "--json", "a.mat").json()["others"]] == [
+        "empty list",
+        "empty struct",
+    ]
+    assert "'c' (empty list), 's' (empty struct)" in cli("convert", "a.mat", "-o", "a.npz").err
+    assert cli("convert", "a.mat", "-o", "b.mat", "--strict") == (0, "", "")

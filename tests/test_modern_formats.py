@@ -124,3 +124,17 @@ def test_wrappers_both_ways(suffix, library):
     plain = Path("plain.npy").read_bytes()
     Path("theirs").write_bytes(library.compress(plain[:50]) + library.compress(plain[50:]))
     assert_same(tensorconv.load("theirs"), ARRAYS["half"])
+
+
+def test_arrays_saved_one_after_another():
+    with open("a.npy", "wb") as file:
+        np.save(file, np.array([([1, 2], 3)], [("place", ">i2", 2), ("n", "u1")]))
+        np.save(file, np.array([["a", "b"], ["c", "d"]]))
+    np.testing.assert_equal(
+        tensorconv.load("a.npy"), [{"place": [[1, 2]], "n": [3]}, [["a", "b"], ["c", "d"]]]
+    )
+
+
+def test_a_pickled_member_does_not_block_the_others():
+    np.savez("a.npz", a=np.ones(3), settings={"a": 1})
+    assert_same(tensorconv.load("a.npz", "a"), np.ones(3))

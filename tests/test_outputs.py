@@ -1,5 +1,6 @@
 """Names, overwriting, batches and the Python API."""
 
+import gzip
 import os
 import shutil
 import stat
@@ -39,7 +40,7 @@ def test_an_input_is_never_overwritten(output, cli):
     put("a.lush", "x/other")
     os.link("a.lush", "hard")
     os.symlink("a.lush", "soft")
-    done = cli("lush2mat", "a.lush", "-o", output, "-f")
+    done = cli("lush2mat", "a.lush", "-o", output, "-f", "-u")
     assert (done.status, "never overwritten" in done.err) == (2, True)
 
 
@@ -81,10 +82,11 @@ def test_a_tree_is_mirrored_and_a_bad_file_stops_nothing(jobs, cli):
     put("in/a.lush", "in/sub/deep/b", "in/.hidden")
     put("in/sub/already.mat", sample="workspace.mat")
     Path("in/README.txt").write_text("Version 2 of the data.\n")
+    Path("in/notes.gz").write_bytes(gzip.compress(b"words"))
     Path("in/sub/broken.lush").write_bytes(Path("in/a.lush").read_bytes()[:99])
     done = cli("lush2mat", "in", "-d", "in/out", "-j", jobs)
     skipped, error, summary = done.err.splitlines()
-    assert skipped.endswith("README.txt, sub/already.mat")
+    assert skipped.endswith("README.txt, notes.gz, sub/already.mat")
     assert error.startswith("tensorconv: in/sub/broken.lush: truncated")
     assert (done.status, summary) == (2, "tensorconv: 2 converted, 0 up to date, 1 failed")
     assert [path for path in files_here() if "out" in path] == ["in/out/a.mat", "in/out/sub/deep/b.mat"]
@@ -119,7 +121,9 @@ def test_update_redoes_only_what_is_stale(cli):
 def test_merging_names_variables_after_files(cli):
     put("x/a.lush", "y/a.lush")
     put("w.mat", sample="workspace.mat")
-    assert cli("convert", "x/a.lush", "y/a.lush", "w.mat", "-o", "all.npz").status == 0
+    assert "that item is 'a_2'" in cli("convert", "x/a.lush", "y/a.lush", "w.mat", "-o", "all.npz").err
+    assert cli("convert", "x/a.lush", "w.mat", "--var", "x", "--var", "labels", "-o", "some.npz").status == 0
+    assert np.load("some.npz").files == ["a", "w.labels"]
     assert np.load("all.npz").files[:3] == ["a", "a_2", "w.images"]
 
 
@@ -136,5 +140,7 @@ def test_the_api():
         tensorconv.load("a.t7", squeze=True)
     with pytest.raises(tensorconv.TensorconvError, match="missing: No such file"):
         tensorconv.convert("missing", "b.npz")
+    with pytest.raises(TypeError, match="slice must be a string"):
+        tensorconv.load("a.t7", slice=0)
     with pytest.raises(tensorconv.LossError, match="mask"):
         tensorconv.save("m.npy", np.ma.masked_equal([1, 2], 2))

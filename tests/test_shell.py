@@ -58,7 +58,7 @@ def test_fifos_process_substitution_and_devices():
 
 @pytest.mark.parametrize("command", ["convert a.npz --var v0 --to npy -o -", "inspect a.npz"])
 def test_a_closed_pipe_ends_quietly(command):
-    tensorconv.save("a.npz", {f"v{number}": np.zeros(1 if number else 10**5) for number in range(5000)})
+    tensorconv.save("a.npz", {f"v{number}": np.zeros(1 if number else 10**6) for number in range(5000)})
     done = shell(f"tensorconv {command} | head -c 1 > /dev/null")
     assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, "")
 
@@ -126,6 +126,20 @@ def test_a_write_that_fails_gets_a_plain_message(output, shape):
 def test_a_full_standard_output(command):
     done = shell(f"tensorconv {command} > /dev/full")
     assert (done.returncode, done.stderr) == (2, "tensorconv: standard output: No space left on device\n")
+
+
+def test_closed_streams_and_few_descriptors():
+    done = shell(
+        f"""tensorconv lush2mat {DIGITS} -o a.mat <&- >&- 2>&-
+        for n in $(seq 100); do cp a.mat $n.mat; done
+        ulimit -n 50; tensorconv convert [0-9]*.mat -o all.npz"""
+    )
+    assert (done.returncode, done.stderr, len(np.load("all.npz"))) == (0, "", 100)
+
+
+def test_an_input_is_not_appended_to():
+    done = shell(f"cp {DIGITS} a; chmod u+w a; tensorconv convert a --to lush -o - >> a")
+    assert (done.returncode, Path("a").read_bytes()) == (2, DIGITS.read_bytes())
 
 
 @needs("make")

@@ -85,3 +85,19 @@ def test_functions_are_named_and_strict_refuses_them(cli):
 def test_impostors_are_named(data, words, cli):
     Path("a.t7").write_bytes(data)
     assert words in cli("inspect", "a.t7").err
+
+
+@pytest.mark.parametrize(
+    ("fields", "wanted"),
+    [
+        ("3 1 1 1 1 1 7", [7]),
+        ("3 1 2 1 1 3 2 1 1 1 1 8 1 2 3 3 1 1 1 5 1", [[8], [True]]),
+        ("3 1 1 1 0 2 2 12", {"0": "12"}),
+        ("2 2 hi", "hi"),
+        ("3 1 2000 " + " ".join(f"1 {key} 1 0.5" for key in range(1, 2001)), [0.5] * 2000),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_ascii_files_without_tensors_are_not_taken_for_text(fields, wanted):
+    Path("a").write_text(fields.replace(" ", "\n") + "\n")
+    assert tensorconv.load("a") == wanted

@@ -36,6 +36,7 @@ def load(text):
         "x,y\n1.5,2\n-3,400\n",
         "Results of run 3, 2024\n\nwidth (mm);x2\n1.5;2\n-3;400\n",
         "x    y\n---- ----\n1.5  2\n\N{MINUS SIGN}3   400\n",
+        '"1,5",2\n,\n-3,400\n\x1a',
         "sep=;\n1.5;2\n-3;400\n",
         "größe,höhe\n1.5,2\n-3,400\n".encode("latin-1"),
     ],
@@ -60,6 +61,16 @@ def test_ordinary_files(text):
         ("1,234;5\n6;7\n", "line 1: '1,234' may have a decimal comma or a thousands separator"),
         ("1,5;2.5\n", "line 1: '1,5' may have"),
         ("3,14\n1,05\n", "line 2: '1,05' may be two numbers"),
+        ('a,b\n"1,234",5\n"3,250",4\n', "line 2: '1,234' may have"),
+        ("1\xa0234,5\n2\xa0345,6\n", "no line is a row of numbers"),
+        ("1 2\n3\u202f456\n", "line 2, column 1"),
+        ("x\n1,5\n2,25\n", "line 2: '1,5' may be two numbers"),
+        ('x\n1.5\n""\n2.5\n', "line 3, column 1: the cell is empty"),
+        ("a,b,c\n1,2,\n3,4,\n", "line 2, column 3: the cell is empty"),
+        (",0,1\n0,1.5,2\n", "if line 1 names the columns"),
+        ("$ 5,$ 6\n3,4\n", "line 1"),
+        ("5 kg\n6\n7\n", "line 1"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n", "Matrix Market"),
         ("name,x\nanna,1\nben,2\n", "line 2 is 'anna,1'"),
         ("1.5 9007199254740993\n", "line 1: '9007199254740993' is too long for a double"),
         ("1 2\n3 1e999\n", "line 2: '1e999' is too large"),
@@ -79,6 +90,20 @@ def test_line_numbers_hold_beyond_the_first_batch():
 
 def test_a_column_that_looks_like_torch7_is_a_column():
     assert_same(load("3\n1\n4\n1\n5\nNaN\n2\n3\nInf\n"), np.array([[3, 1, 4, 1, 5, np.nan, 2, 3, np.inf]]).T)
+
+
+def test_labels_that_start_like_a_torch7_list_are_a_column():
+    labels = [3, 1, 2, 1, 1, 1, 5, 1, 2, 1, 7, 3, 2]
+    assert load("".join(f"{label}\n" for label in labels)).ravel().tolist() == labels
+
+
+def test_empty_rows_are_reported(cli):
+    Path("a.csv").write_text("1,2\n,\n3,4\n")
+    assert cli("convert", "a.csv", "--to", "tsv", "-o", "-") == (
+        0,
+        "1\t2\n3\t4\n",
+        "tensorconv: a.csv: skipped 1 empty row\n",
+    )
 
 
 @pytest.mark.parametrize("array", [np.array([[2**63 - 1, -5]]), np.array([[2**64 - 1, 5]], np.uint64)])

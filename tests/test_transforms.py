@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -46,7 +47,7 @@ def test_transforms_in_their_order(options, wanted, cli):
     ("options", "words"),
     [
         ("--slice 4", "outside 'x' (4x1x5x6)"),
-        ("--slice 0,0,0,0,0", "5 entries"),
+        ("--slice 0,0,0,0,0", "more entries"),
         ("--slice ::0", "does not understand"),
         ("--permute 0,1", "each axis"),
         ("--reshape 7,-1", "cannot make"),
@@ -65,6 +66,29 @@ def test_parts(part):
     np.save("z.npy", z)
     wanted = np.stack([z.real, z.imag], -1) if part == "pair" else getattr(np, part)(z)
     assert_same(tensorconv.load("z.npy", part=part), wanted)
+
+
+def test_parts_do_not_depend_on_the_layout():
+    z = np.random.default_rng(0).normal(size=(50, 2)).view(complex)
+    np.save("forward.npy", z)
+    np.save("backward.npy", z[::-1])
+    for part in ("abs", "angle"):
+        assert_same(
+            tensorconv.load("backward.npy", slice="::-1", part=part),
+            tensorconv.load("forward.npy", part=part),
+        )
+
+
+@given(st.slices(6), st.slices(5) | st.integers(-5, 4), st.booleans())
+def test_a_sparse_matrix_is_cut_without_being_made_dense(rows, columns, reverse):
+    dense = np.arange(30.0).reshape(6, 5) % 3
+    tensorconv.save("a.mat", scipy.sparse.csc_array(dense))
+    spelled = (
+        f"{at.start}:{at.stop}:{at.step}" if isinstance(at, slice) else str(at) for at in (rows, columns)
+    )
+    got = tensorconv.load("a.mat", "x", slice=",".join(spelled).replace("None", ""), reverse_axes=reverse)
+    wanted = dense[rows, columns].T if reverse else dense[rows, columns]
+    assert_same(got.toarray() if isinstance(columns, slice) else got, wanted)
 
 
 def test_abs_of_the_lowest_integer():

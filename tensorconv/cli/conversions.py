@@ -8,7 +8,7 @@ from tensorconv.cli import options as shared
 from tensorconv.cli.messages import say, tell
 from tensorconv.cli.progress_bar import showing_progress
 from tensorconv.core.errors import TensorconvError
-from tensorconv.ops.options import Options
+from tensorconv.ops.options import TEXT_DIALECTS, Options
 from tensorconv.ops.presets import CONVERT, LUSH2MAT, MAT2LUSH, Preset
 
 
@@ -54,7 +54,7 @@ def mat2lush(**arguments: Any) -> int:
         "tensorconv convert samples/digits.lush samples/filters.lush -d arrays --to npy -u",
     )
 )
-@shared.conversion(shared.target_format(CONVERT.writes), shared.mat_version)
+@shared.conversion(shared.target_format((*CONVERT.writes, *TEXT_DIALECTS)), shared.mat_version)
 def convert(**arguments: Any) -> int:
     """Convert between any two formats, exactly.
 
@@ -81,7 +81,7 @@ def _run(
     options, notes = cast(Options, given), list[str]()
     jobs = plan_jobs(inputs, Destination(output, directory, force), options, preset, notes)
     tell(notes, quiet=quiet, verbose=verbose)
-    failed = fresh = 0
+    failed = skipped = 0
     with showing_progress(quiet=quiet):
         for result in batch.run(jobs, options, preset):
             if isinstance(result, TensorconvError):
@@ -93,7 +93,7 @@ def _run(
                     quiet=quiet,
                     verbose=verbose,
                 )
-                fresh += not result.written
+                skipped += not result.written
     if len(jobs) > 1 and (failed or verbose):
-        say(f"{len(jobs) - failed - fresh:,} converted, {fresh:,} up to date, {failed:,} failed")
+        say(f"{len(jobs) - failed - skipped:,} converted, {skipped:,} up to date, {failed:,} failed")
     return 2 if failed else 0

@@ -12,7 +12,7 @@ from tensorconv import __version__
 from tensorconv.cli import conversions, exports, queries
 from tensorconv.cli.messages import say
 from tensorconv.cli.options import examples
-from tensorconv.core.errors import TensorconvError, blaming
+from tensorconv.core.errors import TensorconvError, accessing
 from tensorconv.core.interrupts import Interrupted, raising_interrupts
 
 _COMPLETE = "_TENSORCONV_COMPLETE"
@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with raising_interrupts(), blaming("standard output"):
+        with raising_interrupts(), accessing("standard output"):
             status = _invoke(arguments)
             sys.stdout.flush()
             return status
@@ -66,6 +66,8 @@ def run(arguments: Sequence[str]) -> int:
         say(f"{error.format_message()} See '{command} --help'.")
     except TensorconvError as error:
         say(error)
+    except MemoryError:
+        say("not enough memory")
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except Interrupted as interrupt:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tensorconv.cli.messages import print_lines
 from tensorconv.cli.pictures import draw
 from tensorconv.cli.tables import print_table
-from tensorconv.core.errors import spell_shape, spell_size
+from tensorconv.core.errors import counted, spell_shape, spell_size
 from tensorconv.ops.describe import ArrayReport, OtherReport, Report
 from tensorconv.ops.statistics import Statistics
 
@@ -75,7 +75,7 @@ def _layer_json(layer: "LayerSummary") -> dict[str, object]:
 def print_report(report: Report, *, everything: bool) -> None:
     arrays = [item for item in report.items if isinstance(item, ArrayReport)]
     variant = f" ({report.variant})" if report.variant else ""
-    count = f"{len(arrays):,} array{'s' * (len(arrays) != 1)}"
+    count = counted(len(arrays), "array")
     print_lines(
         [f"{report.file}: {report.format}{variant}, {count}, {spell_size(sum(a.nbytes for a in arrays))}"]
     )
@@ -86,7 +86,7 @@ def print_report(report: Report, *, everything: bool) -> None:
     items = report.items if everything else _worth_listing(report)
     print_table(("name", "shape", "type", "size", "value", "sha256"), [_item_row(item) for item in items])
     if hidden := len(report.items) - len(items):
-        print_lines([f"... and {hidden:,} more items; --all lists them, and --var picks some"])
+        print_lines([f"... and {counted(hidden, 'more item')}; --all lists them, and --var picks some"])
     shown = [item for item in items if isinstance(item, ArrayReport)]
     if rows := [(item.name, *_statistics_row(item.stats)) for item in shown if item.stats]:
         print_lines([""])

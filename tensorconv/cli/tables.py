@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tensorconv.cli.messages import print_lines, printable
 
 _MAX_PADDED_WIDTH = 80  # One very long name must not widen every line.
+_NUMERIC_HEADERS = ("size", "parameters", "min", "max", "mean", "std", "norm", "nan", "inf")
 _MAX_DRAWN_ROWS = 2000  # rich takes about a millisecond for each.
 
 
@@ -30,10 +31,10 @@ def _draw(headers: list[str], rows: list[list[str]]) -> None:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for number, header in enumerate(headers):
-        numeric = header in ("size", "parameters", "min", "max", "mean", "std", "norm", "nan", "inf")
-        table.add_column(
-            header, style="" if number else "cyan", justify="right" if numeric else "left", overflow="fold"
-        )
+        if header in _NUMERIC_HEADERS:  # A number folded over two lines would read as another.
+            table.add_column(header, justify="right", no_wrap=True)
+        else:
+            table.add_column(header, style="" if number else "cyan", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))  # Text, so that a name is never taken for markup
     Console().print(table)

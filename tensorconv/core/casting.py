@@ -69,7 +69,9 @@ def _outside(floats: Array, integer_type: DType) -> Array:
 
 
 def _saturated(values: Array, target: DType) -> Array:
-    if target.kind in "fcb":
+    if target.kind == "b":
+        return np.asarray(np.abs(values.astype(np.float64)) > 0)
+    if target.kind in "fc":
         return values.astype(target)
     low, high = _bounds(target)
     if values.dtype.kind != "f":

@@ -25,6 +25,14 @@ def wrapper_of(source: Source) -> str | None:
     return next((name for magic, name in _MAGICS.items() if head.startswith(magic)), None)
 
 
+def unwrapped_head(source: Source, length: int) -> bytes:
+    """The first bytes of a file, or of what it wraps."""
+    if not (wrapper := wrapper_of(source)):
+        return source.peek(0, length)
+    with decoding(f"{wrapper} stream", source.name), _open(wrapper, source.stream(), "rb") as stream:
+        return stream.read(length)
+
+
 def unwrap(source: Source, wrapper: str, stored_size: int) -> Source:
     """Unpack all of it, which also checks its checksum. `stored_size` is that of the outermost wrapper."""
 

@@ -1,12 +1,14 @@
 """The tree for an array of any NumPy element type: numbers, strings, records or something else."""
 
+import math
 from collections.abc import Callable
 from operator import itemgetter
+from typing import Any
 
-import numpy as np
-
+from tensorconv.core.copy import map_blocks
 from tensorconv.core.limits import TreeBudget
-from tensorconv.core.storage import Array, DType, Shape
+from tensorconv.core.scratch import collect
+from tensorconv.core.storage import Array, DType, Shape, SourceStorage, Storage, remembered
 from tensorconv.core.tensor import DTYPE_NAMES, Tensor
 from tensorconv.core.tree import Node, Opaque, Record, Sequence, Text
 
@@ -32,15 +34,27 @@ def node_for(dtype: DType, tensor: Callable[[], Tensor], budget: TreeBudget) -> 
 
 def _field(whole: Tensor, name: str, budget: TreeBudget) -> Node:
     dtype = whole.dtype[name]
-    return node_for(dtype, lambda: whole.mapped(dtype, itemgetter(name)), budget)
+    if not dtype.shape:
+        return node_for(dtype, lambda: whole.mapped(dtype, itemgetter(name)), budget)
+
+    def extract() -> Storage:  # A field that is itself an array adds axes, which no view of the records has.
+        blocks = map_blocks(lambda block: block[name].tobytes(), whole)
+        return SourceStorage(collect(blocks, "a scratch file"), 0, dtype.base.newbyteorder("<"))
+
+    return node_for(
+        dtype.base,
+        lambda: Tensor.deferred(remembered(extract), dtype.base, whole.shape + dtype.shape),
+        budget,
+    )
 
 
 def strings_node(shape: Shape, values: Callable[[], Array], budget: TreeBudget) -> Node:
-    budget.spend(0, int(np.prod(shape)))
-    texts = [
-        Text((string.decode(errors="surrogateescape") if isinstance(string, bytes) else string,))
-        for string in values().ravel("F").tolist()
-    ]
-    if not shape:
-        return texts[0]
-    return Sequence.of(texts) if len(shape) == 1 else Sequence(list(texts), shape)
+    """Texts in nested lists, one level for each axis."""
+    budget.spend(0, math.prod(filter(None, shape)))
+
+    def node(item: Any) -> Node:
+        if isinstance(item, list):
+            return Sequence.of(map(node, item))
+        return Text((item.decode(errors="surrogateescape") if isinstance(item, bytes) else item,))
+
+    return node(values().tolist())

@@ -88,6 +88,10 @@ def listing(names: Iterable[str], at_most: int = 5) -> str:
     return ", ".join(every[:at_most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def spell_shape(shape: Iterable[int | None]) -> str:
     return "x".join("?" if extent is None else str(extent) for extent in shape) or "scalar"
 

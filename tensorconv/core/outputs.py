@@ -70,9 +70,10 @@ class Outputs:
     @contextmanager
     def create(self, path: str, *, binary: bool = True) -> Iterator[BinaryIO]:
         """A new seekable file, also open for reading, that will become `path`."""
-        with accessing("standard output" if path == STANDARD_STREAM else path):
-            if path != STANDARD_STREAM and identities([path]) & self._inputs:
-                raise TensorconvError("is also an input, and inputs are never overwritten", path)
+        name = "standard output" if path == STANDARD_STREAM else path
+        with accessing(name):
+            if identities(["/dev/stdout" if path == STANDARD_STREAM else path]) & self._inputs:
+                raise TensorconvError("is also an input, and inputs are never overwritten", name)
             with self._spooled(path, binary) if is_stream(path) else self._staged_file(path) as file:
                 yield file
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from tensorconv.core.errors import FormatError, TensorconvError
+from tensorconv.core.errors import FormatError, TensorconvError, counted
 
 CHUNK_BYTES = 2**20
 _WINDOW_BYTES = 2**14
@@ -45,7 +45,7 @@ class Source(ABC):
             raise FormatError(f"{what} at byte {offset:,} has a negative size", self.name)
         if offset + length > self.size:
             raise FormatError(
-                f"truncated: {what} at byte {offset:,} takes {length:,} bytes, "
+                f"truncated: {what} at byte {offset:,} takes {counted(length, 'byte')}, "
                 f"but only {max(self.size - offset, 0):,} are left",
                 self.name,
             )

@@ -50,6 +50,20 @@ class Sparse:
 
         return Sparse(self.shape[::-1], self.dtype, self.count, entries)
 
+    def part(self, rows: range, columns: range) -> "Sparse":
+        shape = len(rows), len(columns)
+
+        def entries() -> Entries:
+            whole = self.entries()
+            (row, row_kept), (column, column_kept) = (
+                _within(whole.rows, rows),
+                _within(whole.columns, columns),
+            )
+            kept = row_kept & column_kept
+            return from_places(shape, row[kept], column[kept], whole.values[kept])
+
+        return Sparse(shape, self.dtype, min(self.count, shape[0] * shape[1]), entries)
+
     def with_values(self, change: Callable[[Tensor], Tensor]) -> "Sparse":
         """Apply an element-wise change that leaves zeros as they are."""
 
@@ -77,6 +91,12 @@ class Sparse:
                 yield as_bytes(block)
 
         return SourceStorage(collect(blocks(), "a scratch file"), 0, self.dtype)
+
+
+def _within(indices: Array, chosen: range) -> tuple[Array, Array]:
+    """Each index's position among the chosen ones, and whether it has one."""
+    position, rest = np.divmod(indices - chosen.start, chosen.step if len(chosen) > 1 else 1)
+    return position, (rest == 0) & (position >= 0) & (position < len(chosen))
 
 
 def from_places(shape: Shape, rows: Array, columns: Array, values: Array) -> Entries:

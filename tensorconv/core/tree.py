@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
+import numpy as np
+
+from tensorconv.core.errors import counted
 from tensorconv.core.sparse import Sparse
 from tensorconv.core.storage import Shape
 from tensorconv.core.tensor import Tensor
@@ -79,6 +82,8 @@ class Sequence:
         return cls(listed, (1, len(listed)))
 
 
+UNSET = Tensor.of(np.empty((0, 0)))  # MATLAB's [], which a cell or field holds until something is put there
+
 Leaf: TypeAlias = Tensor | Sparse | Text | Scalar | Opaque
 Node: TypeAlias = Leaf | Record | Sequence
 
@@ -90,6 +95,11 @@ class Contents:
     root: Node
     variant: str = ""
     notes: list[str] = field(default_factory=list)
+
+
+def stray_bytes(count: int) -> list[str]:
+    """The note on a file that goes on after its data."""
+    return [f"ignored {counted(count, 'stray byte')} after the data"] if count else []
 
 
 def children(node: Record | Sequence) -> Iterable[tuple[str, Node]]:
@@ -117,14 +127,18 @@ def walk(root: Node) -> Iterator[tuple[str, Node]]:
             stack.pop()
 
 
-def leaves(root: Node) -> dict[str, Leaf]:
-    """Every leaf by its dotted path. A key with a dot in it can spell another's path; both are kept."""
-    found = [(path, node) for path, node in walk(root) if not isinstance(node, Record | Sequence)]
-    return dict(zip(distinct([path for path, _ in found]), (node for _, node in found), strict=True))
+def leaves(root: Node, notes: list[str] | None = None) -> dict[str, Leaf]:
+    """Every leaf by its dotted path, and every empty container as an opaque one.
 
-
-def arrays(root: Node) -> dict[str, Tensor | Sparse]:
-    return {name: leaf for name, leaf in leaves(root).items() if isinstance(leaf, Tensor | Sparse)}
+    A key with a dot in it can spell another's path. Then both are kept, and `notes` says so.
+    """
+    found: list[tuple[str, Node]] = []
+    for path, node in walk(root):
+        if not isinstance(node, Record | Sequence):
+            found.append((path, node))
+        elif not (node.fields if isinstance(node, Record) else node.items):
+            found.append((path, Opaque("empty struct" if isinstance(node, Record) else "empty list")))
+    return cast(dict[str, Leaf], record_of(found, [] if notes is None else notes).fields)
 
 
 def total_bytes(root: Node) -> int:

@@ -13,6 +13,7 @@ from tensorconv.core.elements import node_for, strings_node
 from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.hdf5 import reading, writing
 from tensorconv.core.hdf5.reading import Dataset, Group
+from tensorconv.core.limits import TreeBudget
 from tensorconv.core.source import Source
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import Contents, Node, Opaque, Record, Sequence, Text, record_of, variables
@@ -53,20 +54,22 @@ def _dataset(dataset: Dataset) -> Node:
 
 
 def _attributes(item: Group | Dataset, owner: str) -> Iterator[tuple[str, Node]]:
-    if not h5py.h5a.get_num_attrs(item.handle):
-        return
-    attributes, budget = item.attributes(), item.file.budget
-    for name in attributes:
-        declared = attributes.get_id(name)
-        is_string = h5py.check_string_dtype(declared.dtype)
-        if declared.shape is None or (declared.dtype.hasobject and not is_string):
-            yield f"{owner}@{name}", Opaque("attribute")
-            continue
-        values = np.asarray(attributes[name])
-        if is_string:
-            yield f"{owner}@{name}", strings_node(values.shape, values.view, budget)
-        else:
-            yield f"{owner}@{name}", node_for(values.dtype, Tensor.of(values).opened, budget)
+    if h5py.h5a.get_num_attrs(item.handle):
+        attributes = item.attributes()
+        yield from (
+            (f"{owner}@{name}", _attribute(attributes, name, item.file.budget)) for name in attributes
+        )
+
+
+def _attribute(attributes: h5py.AttributeManager, name: str, budget: TreeBudget) -> Node:
+    declared = attributes.get_id(name)
+    is_string = h5py.check_string_dtype(declared.dtype)
+    if declared.shape is None or (declared.dtype.hasobject and not is_string):
+        return Opaque("attribute")
+    values = np.asarray(attributes[name])
+    if is_string:
+        return strings_node(values.shape, lambda: values, budget)
+    return node_for(values.dtype, lambda: Tensor.of(values), budget)
 
 
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:

@@ -14,7 +14,7 @@ from tensorconv.core.copy import write_tensor
 from tensorconv.core.errors import FormatError
 from tensorconv.core.source import Cursor, Source
 from tensorconv.core.tensor import Tensor
-from tensorconv.core.tree import Contents, Node
+from tensorconv.core.tree import Contents, Node, stray_bytes
 from tensorconv.formats import WriteOptions
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: "i2", 0x0C: "i4", 0x0D: "f4", 0x0E: "f8"}
@@ -28,8 +28,7 @@ def read(source: Source) -> Contents:
         raise FormatError("not an IDX file")
     shape = cursor.unpack(f">{rank}I")
     tensor = Tensor.stored(source, cursor.position, np.dtype(">" + _TYPES[code]), shape)
-    stray = cursor.remaining - tensor.nbytes
-    return Contents(tensor, notes=[f"ignored {stray:,} stray bytes after the data"] if stray else [])
+    return Contents(tensor, notes=stray_bytes(cursor.remaining - tensor.nbytes))
 
 
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:

@@ -17,6 +17,7 @@ from tensorconv.core.sparse import Sparse
 from tensorconv.core.storage import DType
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import (
+    UNSET,
     Leaf,
     Node,
     Opaque,
@@ -29,15 +30,14 @@ from tensorconv.core.tree import (
     variables,
     walk,
 )
-from tensorconv.ops.naming import valid_names
+from tensorconv.ops.naming import NOT_BYTES, valid_names
 from tensorconv.registry import Format
 from tensorconv.registry.holds import Layout, Names, Strings
 
-_UNSET = Tensor.of(np.empty((0, 0)))
 _UNFIT_TEXT = {
     Strings.UNICODE: re.compile(r"[\0\ud800-\udfff]"),
     Strings.MATLAB: re.compile(r"[\ud800-\udfff]"),
-    Strings.BYTES: re.compile(r"[\ud800-\udc7f\udd00-\udfff]"),
+    Strings.BYTES: NOT_BYTES,
 }
 
 
@@ -70,11 +70,15 @@ class _Planner:
         holds = self._holds
         if holds.layout is Layout.ONE:
             return Record(self._arrays(root))
+        if holds.layout is Layout.FLAT:
+            root = Record(dict(leaves(root, self.changes)))
         fitted = map_leaves(root, self._leaf)
         if fitted is None or (self.left_out and not leaves(fitted)):
             raise LossError(f"it holds nothing that {self._title} can: only {listing(self.left_out)}")
-        if holds.layout is Layout.FLAT:
-            fitted = Record(dict(leaves(fitted)))
+        if holds.layout is Layout.FLAT and any(
+            isinstance(node, Sequence) for node in variables(fitted).values()
+        ):
+            fitted = Record(dict(leaves(fitted, self.changes)))  # the rows of a text
         elif holds.names is not Names.ANY:
             fitted = Record(variables(fitted))
         fitted = self._named(fitted)
@@ -85,7 +89,7 @@ class _Planner:
         return fitted
 
     def _arrays(self, root: Node) -> dict[str, Node]:
-        found = leaves(root)
+        found = leaves(root, self.changes)
         # A number stands in for an array only where there is no real one.
         wanted = (
             Tensor | Sparse if any(isinstance(leaf, Tensor | Sparse) for leaf in found.values()) else Scalar
@@ -165,7 +169,7 @@ class _Planner:
         if not any(map(_UNFIT_TEXT[strings].search, text.rows)):
             return text
         self.changes.append(f"'{name}' is not plain text, and becomes its bytes as uint8")
-        data = "\n".join(_UNFIT_TEXT[Strings.BYTES].sub("\ufffd", row) for row in text.rows)
+        data = "\n".join(NOT_BYTES.sub("\ufffd", row) for row in text.rows)
         return self._tensor(name, Tensor.of(np.frombuffer(data.encode(errors="surrogateescape"), np.uint8)))
 
     def _named(self, node: Node) -> Node:
@@ -190,7 +194,7 @@ class _Planner:
 
     def _check_size(self, name: str, variable: Node, limit: int) -> None:
         size = sum(map(_stored_size, (node for _, node in walk(variable))))
-        if size > limit + _stored_size(_UNSET):
+        if size > limit + _stored_size(UNSET):
             raise TooLargeError(
                 f"'{name}' takes {spell_size(size)}, and a variable of {self._title} must stay under 2 GiB; "
                 "use --mat-version 7.3"
@@ -207,13 +211,13 @@ def _stored_size(node: Node) -> int:
 def _without_holes(sequence: Sequence) -> Sequence:
     """MATLAB has no holes: every cell, and every field of every element, holds at least []."""
     if sequence.field_names is None:
-        return replace(sequence, items=[item or _UNSET for item in sequence.items])
+        return replace(sequence, items=[item or UNSET for item in sequence.items])
     found = [item.fields if isinstance(item, Record) else {} for item in sequence.items]
     names = tuple(
         name for name in sequence.field_names if not found or any(name in fields for fields in found)
     )
     return Sequence(
-        [Record({name: fields.get(name, _UNSET) for name in names}) for fields in found],
+        [Record({name: fields.get(name, UNSET) for name in names}) for fields in found],
         sequence.shape,
         names,
     )

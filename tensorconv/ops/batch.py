@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -55,15 +54,13 @@ def run(jobs: list[Job], options: Options, preset: Preset) -> Iterator[Result]:
 
 def _refuse_collisions(jobs: list[Job], options: Options, preset: Preset) -> None:
     """Two jobs can share an output by name, or because one splits into STEM.NAME and another has that stem."""
-    stems = Counter(job.output.removesuffix(job.target.ending) for job in jobs)
-    prefixes = {stem[:at] for stem in stems for at, character in enumerate(stem) if character == "."}
+    stems = [job.output.removesuffix(job.target.ending) for job in jobs]
+    prefixes = [{stem[:at] for at, character in enumerate(stem) if character == "."} for stem in stems]
+    shared = set(stems) & set().union(*prefixes)
     writers: dict[str, Job] = {}
-    for job in jobs:
-        stem, paths = job.output.removesuffix(job.target.ending), [job.output]
-        nested = stem in prefixes or any(
-            stem[:at] in stems for at, character in enumerate(stem) if character == "."
-        )
-        if nested and not is_stream(job.inputs[0]):
+    for job, stem, own_prefixes in zip(jobs, stems, prefixes, strict=True):
+        paths = [job.output]
+        if (stem in shared or own_prefixes & shared) and not is_stream(job.inputs[0]):
             with suppress(TensorconvError):  # The job itself will report it.
                 paths = output_paths(job, options, preset)
         for path in paths:

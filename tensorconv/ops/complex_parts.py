@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorconv.core.storage import Array, Storage, View
+from tensorconv.core.storage import Array, DType, Storage, View
 from tensorconv.core.tensor import Tensor
 
 
@@ -20,15 +20,22 @@ def part_of(tensor: Tensor, part: str) -> Tensor:
             unsigned = np.dtype(f"u{dtype.itemsize}")
             return tensor.mapped(unsigned, lambda values: np.abs(values).astype(unsigned))
         case "abs":
-            return tensor.mapped(real_type, np.abs)
+            return tensor.mapped(real_type, _magnitude)
         case "angle":
             angle_type = real_type if real_type.kind == "f" else np.dtype(np.float64)
-            return tensor.mapped(
-                angle_type, lambda values: np.arctan2(values.imag, values.real, dtype=angle_type)
-            )
+            return tensor.mapped(angle_type, lambda values: _angle(values, angle_type))
     shape, strides, offset = tensor.view
     paired = View((*shape, 2), (*(2 * stride for stride in strides), 1), 2 * offset)
     return Tensor(_Pairs(tensor.storage), paired)
+
+
+def _magnitude(values: Array) -> Array:
+    # NumPy's loops round differently by layout, so each is given the same one.
+    return np.asarray(np.abs(np.array(values, values.dtype.newbyteorder("="), order="C")))
+
+
+def _angle(values: Array, dtype: DType) -> Array:
+    return np.asarray(np.arctan2(*(np.array(part, dtype, order="C") for part in (values.imag, values.real))))
 
 
 class _Pairs(Storage):

@@ -1,25 +1,23 @@
 """One conversion: read, select, transform, adapt, write, verify."""
 
 import os
-from collections.abc import Iterable
 from typing import BinaryIO, NamedTuple
 
 from tensorconv import registry
 from tensorconv.core import compression, progress, storage
 from tensorconv.core.errors import LossError, blaming, listing
-from tensorconv.core.outputs import FileIdentity, Outputs, is_stream
-from tensorconv.core.scratch import scratch_file
+from tensorconv.core.outputs import FileIdentity, Outputs, identities, is_stream
+from tensorconv.core.scratch import accessing_scratch, scratch_file
 from tensorconv.core.source import FileSource
-from tensorconv.core.tree import UNNAMED, Node, Record, distinct, total_bytes, variables
+from tensorconv.core.tree import Node, total_bytes, variables
 from tensorconv.formats import WriteOptions
 from tensorconv.ops.adapt import TooLargeError, adapt
 from tensorconv.ops.inputs import display_name, open_document, read_document
 from tensorconv.ops.jobs import Job
 from tensorconv.ops.naming import file_names
 from tensorconv.ops.options import Options
-from tensorconv.ops.prepare import prepared
+from tensorconv.ops.prepare import merged, prepared
 from tensorconv.ops.presets import Preset
-from tensorconv.ops.select import is_unnamed
 from tensorconv.ops.targets import Target, split_name
 from tensorconv.registry.holds import Layout
 
@@ -41,7 +39,7 @@ def convert(job: Job, options: Options, preset: Preset, protected: frozenset[Fil
         return Outcome([], [])
     try:
         outputs, notes = _read_and_plan(job, options, preset)
-        if update and _up_to_date((output.path for output in outputs), job.inputs):
+        if update and _up_to_date([output.path for output in outputs], job.inputs):
             return Outcome([], [])
         _write_all(outputs, _subject(job), options, protected)
     finally:
@@ -66,33 +64,28 @@ def _subject(job: Job) -> str:
     return display_name(job.inputs[0]) if len(job.inputs) == 1 else job.output
 
 
-def _up_to_date(outputs: Iterable[str], inputs: tuple[str, ...]) -> bool:
-    try:
-        newest = max(os.stat(path).st_mtime_ns for path in inputs)
-        return not any(map(is_stream, inputs)) and all(
-            not is_stream(path) and path not in inputs and os.stat(path).st_mtime_ns >= newest
-            for path in outputs
-        )
-    except OSError:
+def _up_to_date(outputs: list[str], inputs: tuple[str, ...]) -> bool:
+    if any(map(is_stream, (*inputs, *outputs))) or not all(map(os.path.isfile, (*inputs, *outputs))):
         return False
+    newest = max(os.stat(path).st_mtime_ns for path in inputs)
+    return not identities(outputs) & identities(inputs) and all(
+        os.stat(path).st_mtime_ns >= newest for path in outputs
+    )
 
 
 def _read_and_plan(job: Job, options: Options, preset: Preset) -> tuple[list[_Output], list[str]]:
     documents = [open_document(path, options.get("from_"), preset) for path in job.inputs]
-    if len(documents) == 1:
-        root = prepared(documents[0], options)
-    else:
-        roots = [prepared(document, options | {"name": None}) for document in documents]
-        names = distinct([split_name(path)[0] for path in job.inputs])
-        root = Record({
-            name: variables(tree)[UNNAMED] if is_unnamed(tree) else tree
-            for name, tree in zip(names, roots, strict=True)
-        })  # fmt: skip
-        root = Record({name: root}) if (name := options.get("name")) else root
+    notes: list[str] = []
     with blaming(_subject(job)):
-        outputs, notes = _plan(root, job, options)
+        stems = [split_name(path)[0] for path in job.inputs]
+        root = (
+            prepared(documents[0], options)
+            if len(documents) == 1
+            else merged(stems, documents, options, notes)
+        )
+        outputs, plan_notes = _plan(root, job, options)
     read_notes = [note for document in documents for note in document.notes]
-    return outputs, read_notes + [f"{_subject(job)}: {note}" for note in notes]
+    return outputs, read_notes + [f"{_subject(job)}: {note}" for note in notes + plan_notes]
 
 
 def _plan(root: Node, job: Job, options: Options) -> tuple[list[_Output], list[str]]:
@@ -146,8 +139,11 @@ def _write(root: Node, target: Target, file: BinaryIO) -> None:
     if not target.wrapper:
         write(root, file, settings)
         return
-    with scratch_file() as plain:
+    with accessing_scratch():
+        plain = scratch_file()
         write(root, plain, settings)
+        plain.flush()
+    with plain:
         compression.wrap(FileSource(plain, "a scratch file"), target.wrapper, file)
 
 

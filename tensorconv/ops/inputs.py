@@ -11,11 +11,12 @@ from tensorconv.core import compression, progress
 from tensorconv.core.errors import TensorconvError, blaming
 from tensorconv.core.outputs import STANDARD_STREAM
 from tensorconv.core.scratch import collect
-from tensorconv.core.source import CHUNK_BYTES, FileSource, Source, widen_pipe
+from tensorconv.core.source import CHUNK_BYTES, FileSource, MemorySource, Source, widen_pipe
 from tensorconv.core.tree import Node
 from tensorconv.ops.presets import CONVERT, Preset
 from tensorconv.registry.sniffers import HEAD_BYTES
 
+_SMALL_BYTES = 2**16
 _MAX_WRAPPERS = 2  # A download can compress a compressed file once more.
 
 
@@ -62,7 +63,9 @@ def _open_source(path: str) -> Source:
     is_standard = path == STANDARD_STREAM
     file = open(sys.stdin.fileno() if is_standard else path, "rb", closefd=not is_standard)  # noqa: SIM115
     if stat.S_ISREG(os.fstat(file.fileno()).st_mode) and file.tell() == 0:
-        return FileSource(file, name)
+        source = FileSource(file, name)
+        # A merge has all its inputs open at once, and thousands of small ones would use up the descriptors.
+        return source if source.size > _SMALL_BYTES else MemorySource(source.read(0, source.size), name)
     with file:
         if file.isatty():
             raise TensorconvError("is a terminal; name a file or pipe one in")

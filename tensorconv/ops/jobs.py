@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tensorconv import registry
-from tensorconv.core.compression import wrapper_of
+from tensorconv.core.compression import unwrapped_head
 from tensorconv.core.errors import FormatError, TensorconvError, listing
 from tensorconv.core.outputs import STANDARD_STREAM, is_stream
 from tensorconv.core.source import FileSource
 from tensorconv.ops.options import Options
 from tensorconv.ops.presets import Preset
 from tensorconv.ops.targets import DATA_SUFFIXES, Target, choose_target, split_name
-from tensorconv.registry.sniffers import HEAD_BYTES
+from tensorconv.registry.sniffers import HEAD_BYTES, is_zip_of_arrays
 
 _ROW_OF_NUMBERS = re.compile(rb"^[-+.,;|\"eE \t]*\d[-+.,;|\"eE \t\d]*\r?$", re.MULTILINE)
 
@@ -40,11 +40,12 @@ def plan_jobs(
         raise TensorconvError("standard input can be read only once")
     if destination.directory is not None:
         target = choose_target(None, options, preset)
+        found = dict.fromkeys(_expanded(paths, destination.directory, preset, notes))
         return [
             Job(
                 (path,), _named_after(path, folder, target.ending, target.format.name), target, may_split=True
             )
-            for path, folder in _expanded(paths, destination.directory, preset, notes)
+            for path, folder in found
         ]
     if destination.file is not None:
         return [Job(tuple(paths), destination.file, choose_target(destination.file, options, preset))]
@@ -77,9 +78,9 @@ def _expanded(
     paths: Sequence[str], directory: str, preset: Preset, notes: list[str]
 ) -> Iterator[tuple[str, str]]:
     """Each input file with the folder for its output. A directory's tree is mirrored."""
-    for path in dict.fromkeys(paths):
+    for path in paths:
         if not os.path.isdir(path):
-            yield path, directory
+            yield path, os.path.normpath(directory)
             continue
         found = {file: _is_input(file, preset) for file in _files_below(path, os.path.realpath(directory))}
         if not any(found.values()):
@@ -107,16 +108,18 @@ def _files_below(top: str, excluded: str) -> Iterator[str]:
 
 def _is_input(path: str, preset: Preset) -> bool:
     """Whether a file found in a directory is data for this command. A broken one counts, to be reported."""
-    stem, suffix, _ = split_name(path)
-    if os.path.isdir(path) or is_stream(path) or stem.endswith((".tar", ".tgz", ".zip")):
+    _, suffix, _ = split_name(path)
+    if os.path.isdir(path) or is_stream(path):
         return False
     try:
-        source = FileSource(open(path, "rb"), path)  # noqa: SIM115
-        if wrapper_of(source):
-            return True
-        head = source.peek(0, HEAD_BYTES)
+        head = unwrapped_head(FileSource(open(path, "rb"), path), HEAD_BYTES)  # noqa: SIM115
+    except (TensorconvError, OSError):
+        return True
+    try:
         found = registry.detect(head)
-    except (FormatError, OSError):
+    except FormatError:
+        return suffix in DATA_SUFFIXES
+    if found.name == "npz" and not is_zip_of_arrays(head):
         return suffix in DATA_SUFFIXES
     if found.name == "text" and not _ROW_OF_NUMBERS.search(head):
         return suffix in DATA_SUFFIXES - {".txt"}

@@ -14,7 +14,7 @@ _MATLAB_KEYWORDS = frozenset((
 _NOT_MATLAB = re.compile(r"\W", re.ASCII)
 _NOT_PATH = re.compile(r"[/\\\0-\x1f\x7f-\x9f\ud800-\udfff]|^\.|\.(?=npy\Z)|(?<=^\w):")
 _NOT_UNICODE = re.compile(r"[\ud800-\udfff]|(?<=^__metadata__)\Z")  # safetensors keeps that name for itself
-_NOT_BYTES = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
+NOT_BYTES = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")  # surrogates, but those that stand for a raw byte
 _PATH_LENGTH = 4096
 _FILE_NAME_BYTES = 240
 
@@ -25,7 +25,7 @@ def valid_names(names: list[str], rule: Names) -> list[str]:
             return distinct(names, _for_matlab, max_length=_MATLAB_LENGTH)
         case Names.PATH:
             return distinct(names, _for_path, max_length=_PATH_LENGTH)
-    forbidden = _NOT_UNICODE if rule is Names.UNICODE else _NOT_BYTES
+    forbidden = _NOT_UNICODE if rule is Names.UNICODE else NOT_BYTES
     return distinct(names, lambda name: forbidden.sub("_", name))
 
 

@@ -9,6 +9,7 @@ from tensorconv.registry.holds import ALL_TYPES
 
 PARTS = ("real", "imag", "abs", "angle", "conj", "pair")
 MAT_VERSIONS = ("4", "5", "6", "7", "7.3")
+TEXT_DIALECTS = ("csv", "tsv")  # `text`, with the separator that such a suffix gives
 DTYPE_ALIASES = {"double": "float64", "single": "float32", "half": "float16", "logical": "bool"}
 
 
@@ -38,10 +39,14 @@ class Options(TypedDict, total=False):
 
 _CHOICES = {
     "from_": READABLE,
-    "to": WRITABLE,
+    "to": (*WRITABLE, *TEXT_DIALECTS),
     "part": PARTS,
     "mat_version": MAT_VERSIONS,
     "dtype": (*ALL_TYPES, *DTYPE_ALIASES),
+}
+_TYPES: dict[str, type] = dict.fromkeys((*_CHOICES, "slice", "name"), str) | {
+    "permute": Sequence,
+    "reshape": Sequence,
 }
 
 
@@ -49,6 +54,10 @@ def check(options: Options) -> None:
     for key, value in options.items():
         if key not in Options.__annotations__:
             raise TypeError(f"there is no option '{key}'{suggestion(key, Options.__annotations__)}")
+        if value is not None and not isinstance(value, wanted := _TYPES.get(key, object)):
+            raise TypeError(
+                f"{key} must be {'a string' if wanted is str else 'a tuple or list'}, not {value!r}"
+            )
         if key in _CHOICES and value is not None and value not in _CHOICES[key]:
             raise TensorconvError(
                 f"{key} must be one of the strings {', '.join(_CHOICES[key])}; not {value!r}"

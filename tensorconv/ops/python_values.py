@@ -45,6 +45,8 @@ def _node(value: Any, budget: TreeBudget, depth: int) -> Node:
         return Opaque("None")
     if isinstance(value, str):
         return Text((value,))
+    if isinstance(value, bytes):
+        return Text((value.decode(errors="surrogateescape"),))
     if type(value) in (bool, float) or (type(value) is int and abs(value) <= 2**53):
         return Scalar(value if isinstance(value, bool) else float(value))
     if isinstance(value, Mapping):

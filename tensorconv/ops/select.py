@@ -8,7 +8,6 @@ from fnmatch import translate
 from tensorconv.core.errors import TensorconvError, listing, suggestion
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import (
-    UNNAMED,
     Node,
     Record,
     Sequence,
@@ -44,14 +43,11 @@ def select(root: Node, options: Options) -> Node:
 
 
 def matching(root: Node, globs: Listed[str]) -> list[tuple[str, Node]]:
-    """The items that the patterns name. A name is taken literally if there is an item of that name."""
+    """The items that the patterns name."""
     nodes = list(walk(root))
     found: dict[int, tuple[str, Node]] = {}
     for glob in globs:
-        hits = [index for index, (path, _) in enumerate(nodes) if path == glob]
-        if not hits:
-            matches = re.compile(translate(glob)).match
-            hits = [index for index, (path, _) in enumerate(nodes) if matches(path)]
+        hits = named_by(glob, nodes)
         if not hits:
             hint = suggestion(glob, (path for path, _ in nodes[:10_000]))
             raise TensorconvError(
@@ -59,6 +55,13 @@ def matching(root: Node, globs: Listed[str]) -> list[tuple[str, Node]]:
             )
         found |= {index: nodes[index] for index in hits}
     return [found[index] for index in sorted(found)]
+
+
+def named_by(glob: str, nodes: list[tuple[str, Node]]) -> list[int]:
+    """The positions of the nodes that match. A name is taken literally if there is an item of that name."""
+    matches = re.compile(translate(glob)).match
+    exact = [index for index, (path, _) in enumerate(nodes) if path == glob]
+    return exact or [index for index, (path, _) in enumerate(nodes) if matches(path)]
 
 
 def _is_weight(path: str, node: Node, parent: Node) -> bool:
@@ -76,11 +79,6 @@ def _pruned(node: Record | Sequence, prefix: str, keeps: Callable[[str, Node, No
         return None
     # An object with fields missing is no longer of its class.
     return with_children(Record({}) if isinstance(node, Record) else node, kept)
-
-
-def is_unnamed(root: Node) -> bool:
-    """Whether a file holds one item whose name, if it has any, says nothing."""
-    return list(variables(root)) == [UNNAMED]
 
 
 def only_match(root: Node, glob: str) -> tuple[str, Node]:

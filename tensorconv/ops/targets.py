@@ -8,7 +8,7 @@ from tensorconv import registry
 from tensorconv.core.compression import WRAPPER_SUFFIXES
 from tensorconv.core.errors import TensorconvError
 from tensorconv.core.outputs import STANDARD_STREAM, is_stream
-from tensorconv.ops.options import Options
+from tensorconv.ops.options import TEXT_DIALECTS, Options
 from tensorconv.ops.presets import Preset
 
 DATA_SUFFIXES = frozenset(suffix for row in registry.FORMATS for suffix in row.suffixes)
@@ -40,6 +40,8 @@ def split_name(path: str) -> tuple[str, str, str | None]:
 def choose_target(output: str | None, options: Options, preset: Preset) -> Target:
     """The format comes from the command, then --to, then the suffix of `output`."""
     stem, suffix, wrapper = split_name(output or "")
+    if (dialect := options.get("to")) in TEXT_DIALECTS:
+        return choose_target(output, options | {"to": "text"}, preset)._replace(suffix=f".{dialect}")
     implied = registry.named("idx") if not suffix and _MNIST_NAME.search(stem) else registry.by_suffix(suffix)
     version = options.get("mat_version")
     name = options.get("to") or (

@@ -39,17 +39,34 @@ def transform(root: Node, options: Options) -> Node:
 
 
 def _sparse(name: str, matrix: Sparse, options: Options) -> Node:
-    """MATLAB's sparse matrices are 2-D and double or logical, so most transforms make them dense."""
-    if any(map(options.get, ("slice", "permute", "reshape", "dtype"))) or options.get("part") == "pair":
-        return _values(name, _axes(name, matrix.dense(), options), options)
-    if options.get("reverse_axes"):
+    """MATLAB's sparse matrices are 2-D and double or logical. What stays so stays sparse."""
+    remaining = options.copy()
+    if spelled := options.get("slice"):
+        index = _full_index(name, matrix.shape, _parse_slice(spelled))
+        kept = [range(extent)[at] for at, extent in zip(index, matrix.shape, strict=True)]
+        matrix = matrix.part(*(at if isinstance(at, range) else range(at, at + 1) for at in kept))
+        if not all(isinstance(at, range) for at in kept):
+            remaining["slice"] = ",".join(":" if isinstance(at, range) else "0" for at in kept)
+            return _values(name, _axes(name, matrix.dense(), remaining), options)
+        remaining["slice"] = None
+    dtype = DTYPE_ALIASES.get(options.get("dtype") or "double", options.get("dtype"))
+    if (
+        options.get("reshape")
+        or options.get("part") == "pair"
+        or dtype not in ("float64", "complex128", "bool")
+    ):
+        return _values(name, _axes(name, matrix.dense(), remaining), options)
+    axes = _axes(name, matrix.dense(), remaining)  # Nothing is read. It only shows where the axes go.
+    if axes.ndim != 2:
+        return _values(name, axes, options)
+    if axes.view != matrix.dense().view:
         matrix = matrix.transposed()
     return matrix.with_values(lambda values: _values(name, values, options))
 
 
 def _axes(name: str, tensor: Tensor, options: Options) -> Tensor:
     if spelled := options.get("slice"):
-        tensor = _sliced(name, tensor, _parse_slice(spelled))
+        tensor = tensor[_full_index(name, tensor.shape, _parse_slice(spelled))]
     if axes := options.get("permute"):
         order = [axis + tensor.ndim if axis < 0 else axis for axis in axes]
         if sorted(order) != list(range(tensor.ndim)):
@@ -90,17 +107,23 @@ def _parse_slice(text: str) -> list[slice | int | EllipsisType]:
     return entries
 
 
-def _sliced(name: str, tensor: Tensor, entries: list[slice | int | EllipsisType]) -> Tensor:
+def _full_index(
+    name: str, shape: tuple[int, ...], entries: list[slice | int | EllipsisType]
+) -> list[slice | int]:
+    """An entry for each axis."""
     index = [entry for entry in entries if not isinstance(entry, EllipsisType)]
-    what = f"'{name}' ({spell_shape(tensor.shape)})"
-    if len(index) > tensor.ndim:
-        raise TensorconvError(f"--slice has {len(index)} entries, but {what} has {tensor.ndim} axes")
+    what = f"'{name}' ({spell_shape(shape)})"
+    if len(index) > len(shape):
+        raise TensorconvError(
+            f"--slice has more entries than {what} has axes; --var picks the arrays to slice"
+        )
     gap = entries.index(...) if ... in entries else len(index)
-    index[gap:gap] = [slice(None)] * (tensor.ndim - len(index))
-    try:
-        return tensor[index]
-    except IndexError:
-        raise TensorconvError(f"--slice has an index outside {what}; indices count from 0") from None
+    index[gap:gap] = [slice(None)] * (len(shape) - len(index))
+    if any(
+        isinstance(at, int) and not -extent <= at < extent for at, extent in zip(index, shape, strict=True)
+    ):
+        raise TensorconvError(f"--slice has an index outside {what}; indices count from 0")
+    return index
 
 
 def _resolved(name: str, tensor: Tensor, shape: Sequence[int]) -> tuple[int, ...]:

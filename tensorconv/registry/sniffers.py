@@ -6,16 +6,15 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 Sniffer: TypeAlias = Callable[[bytes], bool]
-HEAD_BYTES = 4096
+HEAD_BYTES = 4096 + 8  # as far as the HDF5 signature behind a user block of 4 KiB
 
 _BINARY_T7 = re.compile(
     rb"[\x03\x04\x07\x08]\0\0\0\x01\0\0\0|\0\0\0[\x03\x04\x07\x08]\0\0\0\x01"  # a kind, and the first index
     rb"|[\x01\x02\x05\x06]\0\0\0|\0\0\0[\x01\x02\x05\x06]|\0{4}\Z"  # a kind that has no index
 )
 _ASCII_T7 = re.compile(
-    rb"4\n1\n\d+\n[A-Za-z]"  # an object
+    rb"(?:4\n1|2)\n\d+\n(?!(?i:nan|inf)\b)[A-Za-z]"  # an object or a string
     rb"|[378]\n1\n(?s:.*?)\n(?:3\nV \d\n|2\n\d+\n(?!(?i:nan|inf)\b)[A-Za-z_])"  # a table, up to its first word
-    rb"|3\n1\n\d+\n1\n1\n1\n\S+\n1\n2\n1\n"  # a list of numbers
     rb"|[125]\n(?s:.*?)\n4\n\d+\n3\nV \d\n"  # several objects in a row
 )
 
@@ -44,11 +43,42 @@ def is_matlab_v4(head: bytes) -> bool:
 
 
 def is_hdf5(head: bytes) -> bool:
-    return any(head.startswith(b"\x89HDF\r\n\x1a\n", offset) for offset in (0, 512, 1024, 2048))
+    return any(head.startswith(b"\x89HDF\r\n\x1a\n", offset) for offset in (0, 512, 1024, 2048, 4096))
 
 
 def is_t7(head: bytes) -> bool:
-    return bool(_BINARY_T7.match(head) or _ASCII_T7.match(head))
+    return bool(_BINARY_T7.match(head) or _ASCII_T7.match(head)) or _is_ascii_table(head)
+
+
+def _is_ascii_table(head: bytes) -> bool:
+    """A Torch7 table of numbers alone looks like a column of text, until its counts are followed."""
+    if not re.match(rb"3\n1\n[1-9]\d*\n", head):
+        return False
+    lines, expected, tables = head.split(b"\n")[-2::-1], 1, 0
+    try:
+        while expected and lines:
+            kind, first = int(lines.pop()), lines.pop()
+            expected -= 1
+            if kind == 3 and int(first) == tables + 1:
+                tables, expected = tables + 1, expected + 2 * int(lines.pop())
+            elif kind == 2:
+                if int(first) and len(lines.pop()) != int(first):
+                    return False
+            elif not (
+                kind == 1 or (kind == 5 and first in (b"0", b"1")) or (kind == 3 and 0 < int(first) <= tables)
+            ):
+                return False
+    except ValueError:
+        return False
+    except IndexError:
+        expected += 1
+    return not lines and bool(expected) == (len(head) == HEAD_BYTES)
+
+
+def is_zip_of_arrays(head: bytes) -> bool:
+    """Whether a zip archive is empty or starts with an npy file. Spreadsheets are zip archives too."""
+    name_length = int.from_bytes(head[26:28], "little")
+    return head.startswith(b"PK\x05\x06") or head[30 : 30 + name_length].endswith(b".npy")
 
 
 def is_t7ios(head: bytes) -> bool:
@@ -95,6 +125,10 @@ _FOREIGN: tuple[tuple[Sniffer, str], ...] = (
     (matches(rb"\x9f"), "a Lush 'bwrite' object stream; load it in Lush and write it with 'save-matrix'"),
     (matches(rb"MATLAB \d\.\d MAT-file"), "truncated or damaged: the MAT-file header is incomplete"),
     (matches(rb"\xff\xfe|\xfe\xff"), "UTF-16 text; save it as UTF-8"),
+    (
+        matches(rb"%%MatrixMarket"),
+        "a Matrix Market file; scipy.io.mmread reads it, and tensorconv.save takes that",
+    ),
     (matches(rb".{257}ustar"), "a tar archive; unpack it first"),
     (
         lambda head: b"\r\n" in head[:3] and is_t7(head.replace(b"\r\n", b"\n")),

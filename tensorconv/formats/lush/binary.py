@@ -20,7 +20,7 @@ from tensorconv.core.errors import FormatError
 from tensorconv.core.limits import MAX_AXES, MAX_ITEMS, TreeBudget, check_shape
 from tensorconv.core.source import Cursor, Source
 from tensorconv.core.tensor import Tensor
-from tensorconv.core.tree import Contents, Node, Sequence
+from tensorconv.core.tree import Contents, Node, Sequence, stray_bytes
 from tensorconv.formats import WriteOptions
 
 _MAGIC_BASE = 0x1E3D4C00
@@ -52,7 +52,7 @@ def read(source: Source) -> Contents:
     while _magic_at(source, cursor.position):
         budget.spend(1)
         tensors.append(_read_matrix(cursor).tensor)
-    notes = [f"ignored {cursor.remaining:,} stray bytes after the data"] if cursor.remaining else []
+    notes = stray_bytes(cursor.remaining)
     return Contents(first.tensor if len(tensors) == 1 else Sequence.of(tensors), variant, notes)
 
 

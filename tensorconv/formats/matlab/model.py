@@ -9,7 +9,7 @@ from tensorconv.core.casting import Tolerance, cast
 from tensorconv.core.errors import FormatError
 from tensorconv.core.storage import Array, DType, Shape
 from tensorconv.core.tensor import Tensor
-from tensorconv.core.tree import Node, Opaque, Record, Sequence, Text, record_of
+from tensorconv.core.tree import UNSET, Node, Opaque, Record, Sequence, Text, record_of
 
 CLASS_TYPES: dict[str, DType] = {
     "double": np.dtype(np.float64),
@@ -21,7 +21,6 @@ CLASS_NAMES = {dtype: name for name, dtype in CLASS_TYPES.items()} | {
     np.dtype(np.complex128): "double",
     np.dtype(np.complex64): "single",
 }
-UNSET = Tensor.of(np.empty((0, 0)))  # what a cell or field holds before anything is put there
 _ENCODINGS = {1: "utf-8", 2: "utf-16-le", 4: "utf-32-le"}  # by the width of a code unit
 HEADER_BYTES = 128
 # In v7.3 only the values show that an array is complex, so one without values gets this attribute.

@@ -31,6 +31,7 @@ _NUMERIC = re.compile(
     r"(sparse )?(float )?(complex )?(diagonal )?(bool|u?int(?:8|16|32|64))? ?(?:scalar|matrix|)"
 )
 _PUNCTUATION = bytes.maketrans(b"(,)", b"   ")
+_RANGE_TOLERANCE = 3 * 2.0**-52
 _DOUBLE = np.dtype(np.float64)
 
 
@@ -73,6 +74,8 @@ class _Parser:
             return name, self._struct(kind, depth)
         if kind in ("range", "double_range"):
             return name, self._range()
+        if kind == "lazy_index":
+            return name, self.variable(depth + 1)[1]
         if kind == "permutation matrix":
             return name, self._permutation()
         if kind == "function handle":
@@ -137,11 +140,14 @@ class _Parser:
         if len(numbers) < 3 or not all(map(math.isfinite, numbers)):
             raise self._damage("a range needs a finite base, limit and increment")
         base, limit, step = numbers[:3]
-        # Octave takes a last element that misses the limit by rounding alone, and then clips it.
-        count = max(int(min((limit - base) / step * (1 + 2**-51) + 1, 2**62)), 0) if step else int(limit)
+        count = _range_length(base, limit, step) if step else max(int(limit), 0)  # as in zeros(1, n) + base
         check_expansion(8 * count, 0, "a range")
-        values = base + step * np.arange(count)
-        return Tensor.of((values.clip(min(base, limit), max(base, limit)) if step else values)[np.newaxis])
+        with np.errstate(over="ignore"):
+            values = base + step * np.arange(count)
+        if count:  # The ends are exact: the sign of a zero base, and never past the limit.
+            values[-1] = (min if step > 0 else max)(values[-1], limit) if step else base
+            values[0] = base
+        return Tensor.of(values[np.newaxis])
 
     def _text(self) -> Node:
         if self._keyword("ndims", peek=True) is not None:
@@ -221,3 +227,13 @@ class _Parser:
         return FormatError(
             f"truncated or damaged near byte {self._cursor.position:,}, in '{self._name}': {what}"
         )
+
+
+def _range_length(base: float, limit: float, step: float) -> int:
+    """As Octave counts: an element that meets the limit, give or take rounding, is the last."""
+    steps = min(max((limit - base) / step, -1), 2.0**60)
+    nearest = round(steps)
+    last = base + nearest * step
+    meets = abs(last - limit) < _RANGE_TOLERANCE * max(abs(last), abs(limit))
+    nearly_whole = abs(steps - nearest) <= _RANGE_TOLERANCE * (nearest + 1)
+    return 0 if steps < 0 else 1 + (nearest if meets or nearly_whole else math.floor(steps))

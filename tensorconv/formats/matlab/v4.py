@@ -15,7 +15,7 @@ from typing import BinaryIO
 import numpy as np
 
 from tensorconv.core.copy import to_array, write_tensor
-from tensorconv.core.errors import FormatError, decoding
+from tensorconv.core.errors import FormatError, LossError, decoding
 from tensorconv.core.limits import TreeBudget, check_shape
 from tensorconv.core.source import Cursor, Source
 from tensorconv.core.sparse import Entries, Sparse, from_places
@@ -98,6 +98,8 @@ def _header(name: str, shape: Shape, code: int = 0, is_complex: bool = False, or
 
 
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:
+    if not variables(root):
+        raise LossError("there is no variable, and a MAT v4 file without one would be empty")
     for name, node in variables(root).items():
         if isinstance(node, Text):  # SciPy would stop at the first character beyond Latin-1
             codes = model.codes_of(Text(node.rows))

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import BinaryIO, NamedTuple
 
 from numpy.lib import format as npy_format
@@ -14,10 +14,11 @@ from tensorconv.core.limits import TreeBudget
 from tensorconv.core.source import Source
 from tensorconv.core.storage import DType, Shape
 from tensorconv.core.tensor import Order, Tensor
-from tensorconv.core.tree import Contents, Node
+from tensorconv.core.tree import Contents, Node, Sequence, stray_bytes
 from tensorconv.formats import WriteOptions
 
 MAX_HEADER_BYTES = 2**14
+PICKLED = "pickled Python objects, which cannot be read without running them"
 
 
 class Header(NamedTuple):
@@ -28,14 +29,19 @@ class Header(NamedTuple):
 
 
 def read(source: Source) -> Contents:
-    header = parse_header(source.peek(0, MAX_HEADER_BYTES))
-
-    def tensor() -> Tensor:
-        return Tensor.stored(source, header.size, header.dtype, header.shape, header.order)
-
-    root = node_for(header.dtype, tensor, TreeBudget())
-    stray = source.size - header.size - tensor().nbytes
-    return Contents(root, notes=[f"ignored {stray:,} stray bytes after the data"] if stray else [])
+    """`np.save` on an open file appends, so one file can hold several arrays."""
+    nodes, budget, start = list[Node](), TreeBudget(), 0
+    while not nodes or source.peek(start, len(npy_format.MAGIC_PREFIX)) == npy_format.MAGIC_PREFIX:
+        budget.spend(1)
+        header = parse_header(source.peek(start, MAX_HEADER_BYTES))
+        if header.dtype.hasobject:
+            raise FormatError(f"it holds {PICKLED}")
+        tensor = partial(Tensor.stored, source, start + header.size, header.dtype, header.shape, header.order)
+        nodes.append(node_for(header.dtype, tensor, budget))
+        start += header.size + tensor().nbytes
+    return Contents(
+        nodes[0] if len(nodes) == 1 else Sequence.of(nodes), notes=stray_bytes(source.size - start)
+    )
 
 
 def parse_header(head: bytes) -> Header:
@@ -50,8 +56,6 @@ def _parse_header(head: bytes) -> Header:
         old = npy_format.read_magic(stream) == (1, 0)
         parse = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
         shape, column_major, dtype = parse(stream)
-    if dtype.hasobject:
-        raise FormatError("it holds pickled Python objects, which cannot be read without running them")
     return Header(shape, "F" if column_major else "C", dtype, stream.tell())
 
 

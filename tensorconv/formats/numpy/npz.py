@@ -22,7 +22,7 @@ from tensorconv.core.storage import SourceStorage, Storage, remembered
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import Contents, Node, Opaque, Text, record_of, variables
 from tensorconv.formats import WriteOptions
-from tensorconv.formats.numpy.npy import MAX_HEADER_BYTES, header_bytes, parse_header
+from tensorconv.formats.numpy.npy import MAX_HEADER_BYTES, PICKLED, header_bytes, parse_header
 
 _LOCAL_HEADER = "<4s22xHH"
 _UNIX = 3
@@ -61,6 +61,8 @@ def _read_member(cursor: Cursor, info: zipfile.ZipInfo, budget: TreeBudget) -> N
         return packed if stored else inflate(packed, source.name, raw=True)
 
     header = parse_header(next(unpacked(min(info.compress_size, MAX_HEADER_BYTES)), b""))
+    if header.dtype.hasobject:
+        return Opaque(PICKLED, is_array=True)
 
     def load() -> Storage:
         checked = _checked(unpacked(info.compress_size), info, source.name)

@@ -16,7 +16,7 @@ from tensorconv.core.source import Cursor, MemorySource, Source
 from tensorconv.core.sparse import Entries, Sparse, from_columns
 from tensorconv.core.storage import ByteOrder, DType, Shape, Storage, remembered
 from tensorconv.core.tensor import Tensor
-from tensorconv.core.tree import Contents, Node, Opaque, Sequence, record_of
+from tensorconv.core.tree import UNSET, Contents, Node, Opaque, Sequence, record_of
 from tensorconv.formats.matlab import model
 from tensorconv.formats.matlab.v5 import elements
 from tensorconv.formats.matlab.v5.decoder import Decoder, Run
@@ -154,11 +154,11 @@ class _Parser:
         declared_end, earlier = cursor.position + length, self._miscounted
         end = min(end, declared_end)
         if not length:
-            return "", model.UNSET
+            return "", UNSET
         head = self.head(end)
         if variable:
             head = _Head(head.flags, head.shape, variable)
-        node = self._body(head, end, depth) if head.name else model.UNSET
+        node = self._body(head, end, depth) if head.name else UNSET
         if head.class_code == elements.CHAR and length % 8 and cursor.position < declared_end:
             self._miscounted += declared_end - cursor.position  # Octave 7 does this to short texts.
         cursor.position = declared_end - (self._miscounted - earlier)

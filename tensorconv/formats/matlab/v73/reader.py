@@ -15,7 +15,7 @@ from tensorconv.core.source import Source
 from tensorconv.core.sparse import Entries, Sparse, from_columns
 from tensorconv.core.storage import DType, Shape
 from tensorconv.core.tensor import Tensor
-from tensorconv.core.tree import Contents, Node, Opaque, Record, Sequence, Text
+from tensorconv.core.tree import UNSET, Contents, Node, Opaque, Record, Sequence, Text
 from tensorconv.formats.matlab import model
 
 _CLASSES = frozenset((*model.CLASS_TYPES, "char", "cell", "struct"))
@@ -43,7 +43,7 @@ class _Variable:
                 return Opaque("cycle")
             kind = _class_of(item)
             if kind == "canonical empty":
-                return model.UNSET
+                return UNSET
             if kind not in _CLASSES:
                 return Opaque(kind or "item without a MATLAB class", is_array=not kind)
             if isinstance(item, Group):
