@@ -54,6 +54,13 @@ def test_plain_listing(cli):
     ]
 
 
+def test_statistics_as_text(cli):
+    np.save("a.npy", np.array([0, 0, 0, 0, 16.0, np.nan]))
+    lines = cli("inspect", "a.npy", "--stats").out.splitlines()
+    assert lines[2].endswith("█" + " " * 14 + "▂")
+    assert lines[-1].split() == ["x", "0", "16", "3.2", "6.4", "16", "1", "0"]
+
+
 def test_one_bad_file_does_not_hide_the_others(cli):
     done = cli("inspect", "--json", "missing", SAMPLES / "digits.lush")
     assert (done.status, done.err) == (2, "tensorconv: missing: No such file or directory\n")

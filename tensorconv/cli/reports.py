@@ -84,13 +84,15 @@ def print_report(report: Report, *, everything: bool) -> None:
         print_lines([""])
 
     items = report.items if everything else _worth_listing(report)
-    print_table(("name", "shape", "type", "size", "value", "sha256"), [_item_row(item) for item in items])
+    print_table(
+        ("name", "shape", "type", "size", "value", "histogram", "sha256"), [_item_row(item) for item in items]
+    )
     if hidden := len(report.items) - len(items):
         print_lines([f"... and {counted(hidden, 'more item')}; --all lists them, and --var picks some"])
     shown = [item for item in items if isinstance(item, ArrayReport)]
     if rows := [(item.name, *_statistics_row(item.stats)) for item in shown if item.stats]:
         print_lines([""])
-        print_table(("name", "min", "max", "mean", "std", "norm", "nan", "inf", "histogram"), rows)
+        print_table(("name", "min", "max", "mean", "std", "norm", "nan", "inf"), rows)
     for item in shown:
         if item.preview:
             print_lines(["", f"{item.name}:"])
@@ -109,20 +111,31 @@ def _worth_listing(report: Report) -> list[ArrayReport | OtherReport]:
 def _item_row(item: ArrayReport | OtherReport) -> tuple[str, ...]:
     if isinstance(item, ArrayReport):
         dtype = item.dtype + " sparse" * item.is_sparse
-        return item.name, spell_shape(item.shape), dtype, spell_size(item.nbytes), "", item.sha256 or ""
+        histogram = _histogram(item.stats.histogram) if item.stats else ""
+        return (
+            item.name,
+            spell_shape(item.shape),
+            dtype,
+            spell_size(item.nbytes),
+            "",
+            histogram,
+            item.sha256 or "",
+        )
     value = (
         "" if item.value is None else item.value if isinstance(item.value, str) else repr(item.value).lower()
     )
     value = value if len(value) <= _MAX_VALUE_LENGTH else value[: _MAX_VALUE_LENGTH - 3] + "..."
-    return item.name, "", item.kind, "", value, ""
+    return item.name, "", item.kind, "", value, "", ""
 
 
 def _statistics_row(stats: Statistics) -> Iterator[str]:
     for value in (stats.min, stats.max, stats.mean, stats.std, stats.norm):
         yield "-" if value is None else str(value) if isinstance(value, int) else f"{value:.4g}"
     yield from (str(stats.nan), str(stats.inf))
-    tallest = max(stats.histogram, default=0)
-    yield "".join(_BARS[(count * len(_BARS) - 1) // tallest] if count else " " for count in stats.histogram)
+
+
+def _histogram(counts: tuple[int, ...]) -> str:
+    return "".join(_BARS[(count * len(_BARS) - 1) // max(counts)] if count else " " for count in counts)
 
 
 def _layer_rows(layer: "LayerSummary", label: str, indent: str) -> Iterator[tuple[str, ...]]:

@@ -34,7 +34,9 @@ def _draw(headers: list[str], rows: list[list[str]]) -> None:
         if header in _NUMERIC_HEADERS:  # A number folded over two lines would read as another.
             table.add_column(header, justify="right", no_wrap=True)
         else:
-            table.add_column(header, style="" if number else "cyan", overflow="fold")
+            table.add_column(
+                header, style="" if number else "cyan", overflow="fold", no_wrap=header == "histogram"
+            )
     for row in rows:
         table.add_row(*map(Text, row))  # Text, so that a name is never taken for markup
     Console().print(table)
