@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import tensorconv
+from tensorconv.core.interrupts import Interrupted, raising_interrupts
 from tensorconv.registry import FORMATS
 from tests.support import ENVIRONMENT, SAMPLES, files_here, needs, shell
 
@@ -99,7 +100,12 @@ def test_a_signal_leaves_the_old_output(number, arguments):
     os.mkdir("out")
     Path("out/a.txt").write_text("old")
     with subprocess.Popen(
-        ["tensorconv", "convert", *arguments.split()], env=ENVIRONMENT, stderr=subprocess.PIPE
+        ["tensorconv", "convert", *arguments.split()],
+        env=ENVIRONMENT,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # A background job inherits it as ignored.
     ) as process:
         while len(os.listdir("out")) < 2 and process.poll() is None:
             time.sleep(0.005)
@@ -108,6 +114,16 @@ def test_a_signal_leaves_the_old_output(number, arguments):
     assert Path("out/a.txt").read_text() == "old"
     if number != signal.SIGKILL:
         assert (process.returncode, os.listdir("out")) == (128 + number, ["a.txt"])
+
+
+def test_a_signal_that_lands_in_a_finaliser_is_not_lost():
+    class Doomed:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(Interrupted), raising_interrupts():
+        Doomed()
+        time.sleep(30)
 
 
 @pytest.mark.parametrize(

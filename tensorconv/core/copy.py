@@ -64,9 +64,13 @@ def write_box(file: BinaryIO, start: int, shape: Shape, origin: Shape, block: Ar
     runs = View(block.shape[: last_cut or 0], strides[: last_cut or 0], int(np.dot(origin, strides)))
     data, length, descriptor = as_bytes(block), run * block.itemsize, file.fileno()
     for index, offset in enumerate((start + runs.positions() * block.itemsize).tolist()):
-        done = 0
-        while done < length:
-            done += os.pwrite(descriptor, data[index * length + done : (index + 1) * length], offset + done)
+        write_at(descriptor, data[index * length : (index + 1) * length], offset)
+
+
+def write_at(descriptor: int, data: memoryview, offset: int) -> None:
+    done = os.pwrite(descriptor, data, offset)
+    while done < len(data):
+        done += os.pwrite(descriptor, data[done:], offset + done)
 
 
 def to_array(tensor: Tensor) -> Array:

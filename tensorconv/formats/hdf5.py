@@ -85,5 +85,5 @@ def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:
                 assert isinstance(node, Tensor)
                 writer.dataset(group, name, node)
 
-    with writer.root:
+    with writer:
         fill(writer.root["/"].id, root)

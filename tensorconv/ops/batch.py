@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from tensorconv.core import progress
 from tensorconv.core.errors import TensorconvError
-from tensorconv.core.interrupts import Interrupted, raising_interrupts
+from tensorconv.core.interrupts import SIGNALS, Interrupted, raising_interrupts
 from tensorconv.core.outputs import identities, is_stream
 from tensorconv.core.parallel import cores, using_threads
 from tensorconv.ops.convert import Outcome, convert, output_paths
@@ -97,8 +97,9 @@ def _start_worker(work: Callable[[int], Result]) -> None:
 
     global _work
     _work = work
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)  # An idle worker has nothing to clean up.
+    for number in SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)  # An idle worker has nothing to clean up.
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():

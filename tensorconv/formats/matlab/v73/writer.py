@@ -21,8 +21,7 @@ _DECODE = {"logical": 1, "char": 2}
 
 
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:
-    writer = _Writer(file, options.compress, _USER_BLOCK_BYTES)
-    with writer.root:
+    with _Writer(file, options.compress, _USER_BLOCK_BYTES) as writer:
         for name, node in variables(root).items():
             writer.node(writer.root.id, name, node)
     file.seek(0)
