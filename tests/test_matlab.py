@@ -105,6 +105,11 @@ class TestWhatSciPyCannotDo:
         assert octave(f"load theirs.mat; {same}; load ours.mat; {same}").split() == ["0", "1"]
         assert scipy.io.loadmat("ours.mat")["t"].item() == text
 
+    def test_rows_that_only_utf16_makes_equal_are_not_padded(self):
+        rows = elements.element(elements.UTF16, np.array([0x61, 0xD83D, 0x62, 0xDE00], "<u2").tobytes())
+        tensorconv.convert(v5_file(matrix(elements.CHAR, (2, 2), "t", rows)), "out.mat")
+        assert tensorconv.load("out.mat") == {"t": ["ab", "😀"]}
+
     def test_nul_in_text_is_kept(self):
         tensorconv.save("t.mat", {"t": "a\0b"})
         assert tensorconv.load("t.mat") == {"t": "a\0b"}

@@ -2,8 +2,8 @@
 
     python -m tests.benchmark [WORD ...]
 
-Each time is the best of three runs, taken in turn, with the input in the page cache. A peer that takes over
-eight seconds runs once. The files need about 20 GB in TMPDIR, or in BENCHMARK_DIR, where they are also kept.
+Each time is the best of five runs, taken in turn, with the input in the page cache. A peer that takes over
+four seconds runs once. The files need about 20 GB in TMPDIR, or in BENCHMARK_DIR, where they are also kept.
 """
 
 import compileall
@@ -23,8 +23,8 @@ from tests.benchmark.cases import cases
 from tests.benchmark.inputs import path_of
 from tests.support import ENVIRONMENT, PROJECT
 
-ROUNDS = 3
-SLOW_SECONDS = 8
+ROUNDS = 5
+SLOW_SECONDS = 4
 # A child inherits the peak memory of its parent, so a small process starts it and reports on it.
 LAUNCHER = """
 import os, sys, time

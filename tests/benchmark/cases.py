@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tests.benchmark.peers import after_reading, octave, python, script
 
-TUNED = ("images", "weights", "table")
-UNTUNED = ("photos", "volume", "wide")
+REFERENCE = ("images", "weights", "table")
+OTHER_SHAPES = ("photos", "volume", "wide")
 
 
 class Case(NamedTuple):
@@ -29,7 +29,7 @@ def _tiny_instead(line):
 def cases():
     to_mat, to_lush = "tensorconv lush2mat SRC -o DST", "tensorconv mat2lush SRC -o DST"
     convert = "tensorconv convert SRC -o DST"
-    for name in TUNED + UNTUNED:
+    for name in REFERENCE + OTHER_SHAPES:
         lush = f"{name}.lush"
         yield Case(
             "lush to v5", lush, to_mat, ".mat", {"SciPy": script("lush", "scipy"), **octave("lush", "mat")}
@@ -40,7 +40,7 @@ def cases():
         yield Case("lush to v7.3", lush, f"{to_mat} --mat-version 7.3", ".mat", peers)
         peers = {library: script(library, "lush") for library in ("h5py", "hdf5storage")}
         yield Case("v7.3 to lush", f"{name}.v73.mat", to_lush, ".lush", peers)
-    for name in TUNED:
+    for name in REFERENCE:
         lush = f"{name}.lush"
         peers = {"SciPy": script("lush", "scipy -z"), **octave("lush", "mat -z")}
         yield Case("write compressed v5", lush, f"{to_mat} -z", ".mat", peers)

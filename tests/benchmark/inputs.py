@@ -28,7 +28,6 @@ ARRAYS = {
     "images": lambda: _images((24300, 2, 96, 96)),
     "weights": lambda: _floats((25088, 4096), "f4"),
     "table": lambda: _floats((16_000_000, 3)).round(3),
-    # Shapes that played no part in the tuning.
     "photos": lambda: _images((2600, 224, 224, 3)),
     "volume": lambda: _floats((467, 467, 467), "f4"),
     "wide": lambda: _floats((40, 1_250_000)),

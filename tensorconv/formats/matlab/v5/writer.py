@@ -85,7 +85,8 @@ def _write_dense(file: BinaryIO, name: str, tensor: Tensor) -> None:
 
 def _write_text(file: BinaryIO, name: str, text: Text) -> None:
     """SciPy cannot read the surrogate pairs of UTF-16, and both it and Octave can read UTF-32."""
-    wide = any(max(row, default="") > "\uffff" for row in text.rows)
+    same_length = len(set(map(len, text.rows))) == 1  # If not, UTF-32 would have to pad them.
+    wide = same_length and any(max(row, default="") > "\uffff" for row in text.rows)
     codes = model.codes_of(text, unit_bytes=4 if wide else 2)
     file.write(elements.matrix_head(elements.CHAR, codes.shape, name))
     file.write(elements.element(elements.UTF32 if wide else elements.UTF16, codes.tobytes("F")))
