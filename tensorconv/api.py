@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, TypeAlias, Unpack
 
-from tensorconv.core import storage
 from tensorconv.core.errors import TensorconvError, TensorconvWarning, blaming, listing
 from tensorconv.core.limits import check_memory
 from tensorconv.core.parallel import using_threads
+from tensorconv.core.scope import job_scope
 from tensorconv.core.tree import total_bytes
 from tensorconv.ops import batch, python_values
 from tensorconv.ops import convert as conversion
@@ -31,18 +31,15 @@ def load(path: StrPath, item: str | None = None, **options: Unpack[Options]) -> 
     numbered ones as a list, and text as a str. A file that stores no name gives its array itself.
     """
     check(options)
-    document = open_document(os.fspath(path), options.get("from_"))
     left_out: list[str] = []
-    try:
-        with blaming(document.name), using_threads(options.get("jobs")):
-            chosen = document if item is None else document._replace(root=only_match(document.root, item)[1])
-            root = prepared(chosen, options)
-            check_memory(total_bytes(root), "its arrays")
-            values = python_values.from_tree(root, left_out)
-            if left_out and options.get("strict"):
-                raise TensorconvError(f"Python cannot hold {listing(left_out)}")
-    finally:
-        storage.forget()
+    with job_scope(), blaming(os.fspath(path)), using_threads(options.get("jobs")):
+        document = open_document(os.fspath(path), options.get("from_"))
+        chosen = document if item is None else document._replace(root=only_match(document.root, item)[1])
+        root = prepared(chosen, options)
+        check_memory(total_bytes(root), "its arrays")
+        values = python_values.from_tree(root, left_out)
+        if left_out and options.get("strict"):
+            raise TensorconvError(f"Python cannot hold {listing(left_out)}")
     _warn(document.notes + [f"{document.name}: left out {listing(left_out)}"] * bool(left_out))
     return values
 

@@ -28,6 +28,8 @@ import scipy.sparse
 import tensorconv
 from tensorconv.cli.main import run
 from tensorconv.core.parallel import cores
+from tensorconv.core.scope import job_scope
+from tensorconv.ops.inputs import open_document
 from tests.support import DATA, PROJECT
 
 MEMORY_CAP = 2 * 10**9
@@ -86,9 +88,7 @@ def seeds(folder):
 
 
 def _kind_of(path):
-    from tensorconv.ops.inputs import open_document
-
-    with contextlib.suppress(tensorconv.TensorconvError):
+    with contextlib.suppress(tensorconv.TensorconvError), job_scope():
         found = open_document(str(path)).format
         return "model" if found.name == "t7" and path.parent.name == "models" else found.name + found.version
     return None

@@ -1,6 +1,7 @@
 """npy, npz, safetensors and HDF5 against their own libraries."""
 
 import bz2
+import gc
 import gzip
 import json
 import lzma
@@ -124,6 +125,20 @@ def test_wrappers_both_ways(suffix, library):
     plain = Path("plain.npy").read_bytes()
     Path("theirs").write_bytes(library.compress(plain[:50]) + library.compress(plain[50:]))
     assert_same(tensorconv.load("theirs"), ARRAYS["half"])
+
+
+def test_no_hdf5_file_is_left_to_the_garbage_collector(cli):
+    tensorconv.save("a.h5", ARRAYS, compress=True)
+    gc.collect()
+    before = len(h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_GROUP))
+    for command in (
+        "inspect a.h5",
+        "diff a.h5 a.h5",
+        "convert a.h5 -o b.h5 --verify",
+        "convert a.h5 -o b.npy",
+    ):
+        cli(*command.split())
+        assert len(h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_GROUP)) == before, command
 
 
 def test_arrays_saved_one_after_another():

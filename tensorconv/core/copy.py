@@ -18,6 +18,7 @@ from tensorconv.core.boxes import Box, balanced_extents, boxes, contiguous_exten
 from tensorconv.core.limits import check_memory
 from tensorconv.core.parallel import Result, parallel_map
 from tensorconv.core.reorder import c_ordered
+from tensorconv.core.scope import remembered
 from tensorconv.core.scratch import accessing_scratch, reserve, scratch_file
 from tensorconv.core.source import FileSource
 from tensorconv.core.storage import (
@@ -29,7 +30,6 @@ from tensorconv.core.storage import (
     SourceStorage,
     Storage,
     View,
-    remembered,
 )
 from tensorconv.core.tensor import Tensor, dense_strides
 

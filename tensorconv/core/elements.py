@@ -7,8 +7,9 @@ from typing import Any
 
 from tensorconv.core.copy import map_blocks
 from tensorconv.core.limits import TreeBudget
+from tensorconv.core.scope import remembered
 from tensorconv.core.scratch import collect
-from tensorconv.core.storage import Array, DType, Shape, SourceStorage, Storage, remembered
+from tensorconv.core.storage import Array, DType, Shape, SourceStorage, Storage
 from tensorconv.core.tensor import DTYPE_NAMES, Tensor
 from tensorconv.core.tree import Node, Opaque, Record, Sequence, Text
 

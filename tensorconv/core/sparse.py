@@ -9,8 +9,9 @@ import numpy as np
 from tensorconv.core.copy import BLOCK_BYTES, as_bytes, to_array
 from tensorconv.core.errors import FormatError
 from tensorconv.core.limits import check_expansion
+from tensorconv.core.scope import remembered
 from tensorconv.core.scratch import collect
-from tensorconv.core.storage import Array, DType, Shape, SourceStorage, Storage, remembered
+from tensorconv.core.storage import Array, DType, Shape, SourceStorage, Storage
 from tensorconv.core.tensor import Tensor
 
 

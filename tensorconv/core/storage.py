@@ -3,8 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,6 @@ Array: TypeAlias = np.ndarray[Any, Any]
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 ByteOrder: TypeAlias = Literal["<", ">"]
-Loaded = TypeVar("Loaded")
 
 # Reading through a gap this small costs less than one more system call.
 _GAP_BYTES = 8 * 2**10
@@ -172,21 +170,3 @@ class DeferredStorage(Storage):
 
     def opened(self) -> Storage:
         return self._load().opened()
-
-
-def remembered(load: Callable[[], Loaded]) -> Callable[[], Loaded]:
-    """Keep the result of `load` while it is among the last few in use.
-
-    Jobs take one variable at a time, so this bounds their memory and scratch space by a few variables.
-    """
-    return lambda: cast(Loaded, _recent(load))
-
-
-@lru_cache(maxsize=6)
-def _recent(load: Callable[[], object]) -> object:
-    return load()
-
-
-def forget() -> None:
-    """Release everything that `remembered` has kept."""
-    _recent.cache_clear()

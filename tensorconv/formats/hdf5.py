@@ -12,6 +12,7 @@ import numpy as np
 from tensorconv.core.elements import node_for, strings_node
 from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.hdf5 import reading, writing
+from tensorconv.core.hdf5.guard import dtype_of
 from tensorconv.core.hdf5.reading import Dataset, Group
 from tensorconv.core.limits import TreeBudget
 from tensorconv.core.source import Source
@@ -63,8 +64,9 @@ def _attributes(item: Group | Dataset, owner: str) -> Iterator[tuple[str, Node]]
 
 def _attribute(attributes: h5py.AttributeManager, name: str, budget: TreeBudget) -> Node:
     declared = attributes.get_id(name)
-    is_string = h5py.check_string_dtype(declared.dtype)
-    if declared.shape is None or (declared.dtype.hasobject and not is_string):
+    dtype = dtype_of(declared.get_type())
+    is_string = h5py.check_string_dtype(dtype)
+    if declared.shape is None or (dtype.hasobject and not is_string):
         return Opaque("attribute")
     values = np.asarray(attributes[name])
     if is_string:

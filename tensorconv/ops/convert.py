@@ -4,9 +4,10 @@ import os
 from typing import BinaryIO, NamedTuple
 
 from tensorconv import registry
-from tensorconv.core import compression, progress, storage
+from tensorconv.core import compression, progress
 from tensorconv.core.errors import LossError, blaming, listing
 from tensorconv.core.outputs import FileIdentity, Outputs, identities, is_stream
+from tensorconv.core.scope import job_scope
 from tensorconv.core.scratch import accessing_scratch, scratch_file
 from tensorconv.core.source import FileSource
 from tensorconv.core.tree import Node, total_bytes, variables
@@ -33,20 +34,19 @@ class _Output(NamedTuple):
     target: Target
 
 
+@job_scope()
 def convert(job: Job, options: Options, preset: Preset, protected: frozenset[FileIdentity]) -> Outcome:
     update = options.get("update")
     if update and _up_to_date([job.output], job.inputs):
         return Outcome([], [])
-    try:
-        outputs, notes = _read_and_plan(job, options, preset)
-        if update and _up_to_date([output.path for output in outputs], job.inputs):
-            return Outcome([], [])
-        _write_all(outputs, _subject(job), options, protected)
-    finally:
-        storage.forget()
+    outputs, notes = _read_and_plan(job, options, preset)
+    if update and _up_to_date([output.path for output in outputs], job.inputs):
+        return Outcome([], [])
+    _write_all(outputs, _subject(job), options, protected)
     return Outcome([output.path for output in outputs], notes)
 
 
+@job_scope()
 def save(root: Node, path: str, target: Target, options: Options) -> Outcome:
     """Write a tree that comes from no file."""
     with blaming(path):
@@ -55,6 +55,7 @@ def save(root: Node, path: str, target: Target, options: Options) -> Outcome:
     return Outcome([path], [f"{path}: {note}" for note in notes])
 
 
+@job_scope()
 def output_paths(job: Job, options: Options, preset: Preset) -> list[str]:
     return [output.path for output in _read_and_plan(job, options, preset)[0]]
 

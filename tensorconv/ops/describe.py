@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from tensorconv.core import progress, storage
+from tensorconv.core import progress
 from tensorconv.core.copy import byte_blocks
 from tensorconv.core.errors import blaming
+from tensorconv.core.scope import job_scope
 from tensorconv.core.sparse import Sparse
 from tensorconv.core.tensor import DTYPE_NAMES, Tensor
 from tensorconv.core.tree import Leaf, Opaque, Scalar, Text, leaves, total_bytes
@@ -55,23 +56,21 @@ class Report(NamedTuple):
     notes: list[str]
 
 
+@job_scope()
 def describe(path: str, details: Details, options: Options) -> Report:
     document = open_document(path, options.get("from_"))
     reads_values = details.hash or details.stats
     root = prepared(document, options, reads_values=reads_values)
     progress.begin("reading", total_bytes(root) * (details.hash + 2 * details.stats) or None)
-    try:
-        with blaming(document.name):
-            items = [_item(name, leaf, details) for name, leaf in leaves(root).items()]
-            models = []
-            if not options.get("weights") and (
-                found := find_models(root if patterns(options) else document.root)
-            ):
-                from tensorconv.nn.summary import summarise
+    with blaming(document.name):
+        items = [_item(name, leaf, details) for name, leaf in leaves(root).items()]
+        models = []
+        if not options.get("weights") and (
+            found := find_models(root if patterns(options) else document.root)
+        ):
+            from tensorconv.nn.summary import summarise
 
-                models = [summarise(name, record, details.input_shape) for name, record in found]
-    finally:
-        storage.forget()
+            models = [summarise(name, record, details.input_shape) for name, record in found]
     return Report(path, document.format.name, document.variant, items, models, document.notes)
 
 

@@ -2,6 +2,7 @@
 
 from tensorconv.core import progress
 from tensorconv.core.errors import blaming
+from tensorconv.core.scope import job_scope
 from tensorconv.core.tree import total_bytes
 from tensorconv.ops.compare import Criteria, Side, differences
 from tensorconv.ops.inputs import open_document
@@ -10,6 +11,7 @@ from tensorconv.ops.prepare import prepared
 from tensorconv.registry.holds import Strings
 
 
+@job_scope()
 def diff(first: str, second: str, criteria: Criteria, options: Options) -> list[str]:
     a, b = _side(first, options), _side(second, options)
     progress.begin("comparing", total_bytes(a.root))

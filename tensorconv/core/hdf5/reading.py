@@ -14,10 +14,11 @@ import numpy as np
 from tensorconv.core.copy import BLOCK_BYTES
 from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.hdf5.chunks import unpacked
-from tensorconv.core.hdf5.guard import GuardedFile
+from tensorconv.core.hdf5.guard import GuardedFile, dtype_of
 from tensorconv.core.limits import TreeBudget, check_expansion, check_shape
+from tensorconv.core.scope import at_end_of_job, remembered
 from tensorconv.core.source import Source
-from tensorconv.core.storage import Array, DType, Storage, remembered
+from tensorconv.core.storage import Array, DType, Storage
 from tensorconv.core.tensor import Tensor
 
 # Opening a group or a cell again takes as long as this many items of other formats.
@@ -38,7 +39,7 @@ class Item:
         if not self.has(name):
             return default
         attribute = h5py.h5a.open(self.handle, name.encode())
-        dtype = attribute.dtype
+        dtype = dtype_of(attribute.get_type())
         if dtype.kind not in "iuS" or attribute.shape != ():
             return self.attributes()[name]
         value = np.zeros((), dtype)
@@ -74,7 +75,7 @@ class Dataset(Item):
         if self._layout == h5py.h5d.VIRTUAL or settings.get_external_count():
             raise FormatError("a dataset is external or virtual, and a file may not refer to other files")
         self._type, shape = handle.get_type(), handle.shape
-        self.dtype: DType = self._type.dtype
+        self.dtype = dtype_of(self._type)
         self.is_null = shape is None
         self.shape = check_shape((0,) if shape is None else shape)
         self.size = math.prod(self.shape)
@@ -117,12 +118,12 @@ class Dataset(Item):
 
 
 class File:
-    """It stays open for as long as a tensor refers to it."""
-
     def __init__(self, source: Source) -> None:
         self.source = source
         self.budget = TreeBudget()
-        self.root = Group(h5py.File(GuardedFile(source), "r")["/"].id, self)
+        opened = h5py.File(GuardedFile(source), "r")
+        at_end_of_job(opened.close)
+        self.root = Group(opened["/"].id, self)
         self._ancestors: set[int] = set()
         self._seen: set[int] = set()
 

@@ -16,9 +16,10 @@ from tensorconv.core.copy import byte_blocks
 from tensorconv.core.elements import node_for
 from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.limits import TreeBudget
+from tensorconv.core.scope import remembered
 from tensorconv.core.scratch import collect
 from tensorconv.core.source import Cursor, Source
-from tensorconv.core.storage import SourceStorage, Storage, remembered
+from tensorconv.core.storage import SourceStorage, Storage
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import Contents, Node, Opaque, Text, record_of, variables
 from tensorconv.formats import WriteOptions

@@ -9,6 +9,7 @@ import numpy as np
 from tensorconv.core import numerals
 from tensorconv.core.copy import as_bytes
 from tensorconv.core.errors import FormatError, blaming
+from tensorconv.core.scope import remembered
 from tensorconv.core.scratch import collect
 from tensorconv.core.source import Cursor, Source
 from tensorconv.core.storage import (
@@ -18,7 +19,6 @@ from tensorconv.core.storage import (
     MappedStorage,
     SourceStorage,
     Storage,
-    remembered,
 )
 
 _GENERATOR_BYTES = 5048  # a C struct, as 64-bit Linux lays it out

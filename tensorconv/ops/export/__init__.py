@@ -8,6 +8,7 @@ from tensorconv.core import progress
 from tensorconv.core.errors import TensorconvError, blaming, listing
 from tensorconv.core.limits import check_expansion
 from tensorconv.core.outputs import Outputs, identities
+from tensorconv.core.scope import job_scope
 from tensorconv.core.tree import Record, total_bytes
 from tensorconv.formats import t7ios
 from tensorconv.nn.classes import recognise
@@ -18,6 +19,7 @@ from tensorconv.ops.select import only_match
 from tensorconv.ops.targets import split_name
 
 
+@job_scope()
 def to_ios(path: str, output: str, var: str | None, input_shape: Sequence[int] | None) -> list[str]:
     """Like the other exports, it returns notes for the user."""
     with blaming(display_name(path)):
@@ -27,6 +29,7 @@ def to_ios(path: str, output: str, var: str | None, input_shape: Sequence[int] |
     return [f"{display_name(path)}: {note}" for note in notes]
 
 
+@job_scope()
 def to_onnx(path: str, output: str, var: str | None, input_shape: Sequence[int] | None) -> list[str]:
     if not find_spec("onnx"):
         raise TensorconvError(
@@ -42,6 +45,7 @@ def to_onnx(path: str, output: str, var: str | None, input_shape: Sequence[int] 
     return [f"{display_name(path)}: {note}" for note in notes]
 
 
+@job_scope()
 def to_lush(
     path: str, directory: str, var: str | None, prefix: str | None, cached_outputs: bool
 ) -> list[str]:

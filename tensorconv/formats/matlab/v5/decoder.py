@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tensorconv.core.errors import decoding
+from tensorconv.core.scope import remembered
 from tensorconv.core.source import Source
 from tensorconv.core.storage import (
     Array,
@@ -18,7 +19,6 @@ from tensorconv.core.storage import (
     MemoryStorage,
     SourceStorage,
     Storage,
-    remembered,
 )
 from tensorconv.formats.matlab import model
 from tensorconv.formats.matlab.v5 import elements

@@ -11,10 +11,11 @@ from tensorconv.core.compression import inflate
 from tensorconv.core.copy import to_array
 from tensorconv.core.errors import FormatError
 from tensorconv.core.limits import TreeBudget, check_shape
+from tensorconv.core.scope import remembered
 from tensorconv.core.scratch import collect
 from tensorconv.core.source import Cursor, MemorySource, Source
 from tensorconv.core.sparse import Entries, Sparse, from_columns
-from tensorconv.core.storage import ByteOrder, DType, Shape, Storage, remembered
+from tensorconv.core.storage import ByteOrder, DType, Shape, Storage
 from tensorconv.core.tensor import Tensor
 from tensorconv.core.tree import UNSET, Contents, Node, Opaque, Sequence, record_of
 from tensorconv.formats.matlab import model
