@@ -118,9 +118,10 @@ def test_a_heap_that_would_make_hdf5_loop(damage):
 
 
 def test_a_record_that_would_make_hdf5_overrun_its_buffer(cli):
-    odd, record = h5py.h5t.IEEE_F32LE.copy(), h5py.h5t.create(h5py.h5t.COMPOUND, 4)
+    odd, record = h5py.h5t.IEEE_F32LE.copy(), h5py.h5t.create(h5py.h5t.COMPOUND, 16)
     odd.set_ebias(5000)  # which only a wider type can hold
     record.insert(b"real", 0, odd)
+    record.insert(b"imag", 8, h5py.h5t.IEEE_F64LE)
     with h5py.File("a.h5", "w") as file:
         h5py.h5d.create(file.id, b"a", record, h5py.h5s.create_simple((3,)))
     assert "a record has a member" in refusal(cli, "convert", "a.h5", "-o", "a.npz")
