@@ -72,9 +72,8 @@ def run(arguments: Sequence[str]) -> int:
         return 128 + signal.SIGPIPE
     except Interrupted as interrupt:
         return interrupt.exit_status
-    except (
-        Exception
-    ) as error:  # Python's own status for this is 1, which would say that diff found a difference.
+    except Exception as error:
+        # Python's own status for this is 1, which would say that diff found a difference.
         say(f"internal error, please report it: {error!r}")
     return 2
 

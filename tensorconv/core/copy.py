@@ -41,6 +41,8 @@ LONG_RUN_BYTES = 2**13
 _FILE_WRITE_BIAS = 8
 _MEMORY_WRITE_BIAS = 512
 
+_Put = Callable[[Shape, Array], None]  # takes a contiguous block, and where it starts
+
 
 def write_tensor(file: BinaryIO, tensor: Tensor, byte_order: ByteOrder = "<") -> None:
     """Write the values in C order at the file's position, and move the position past them."""
@@ -131,14 +133,18 @@ def reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:
 
 def assemble(shape: Shape, dtype: DType, parts: Iterable[tuple[Box, Callable[[], Array]]]) -> Storage:
     """Build a C-ordered array in a scratch file. Threads call each part for the contiguous values of its box."""
+
+    def fill(put: _Put) -> Iterator[None]:
+        return parallel_map(lambda part: put(tuple(cut.start for cut in part[0]), part[1]()), parts)
+
+    return _in_scratch(shape, dtype, fill)
+
+
+def _in_scratch(shape: Shape, dtype: DType, fill: Callable[[_Put], Iterable[object]]) -> Storage:
     with accessing_scratch():
         file = scratch_file()
         reserve(file, 0, math.prod(shape) * dtype.itemsize)
-
-        def put(part: tuple[Box, Callable[[], Array]]) -> None:
-            write_box(file, 0, shape, tuple(cut.start for cut in part[0]), part[1]())
-
-        for _ in parallel_map(put, parts):
+        for _ in fill(partial(write_box, file, 0, shape)):
             pass
         return SourceStorage(FileSource(file, "a scratch file"), 0, dtype)
 
@@ -155,15 +161,10 @@ def _rewritten(tensor: Tensor) -> Storage:
     """A copy in C order: in memory, or in a scratch file if it would be large."""
     if tensor.nbytes <= SLAB_BYTES // 4:
         return Tensor.of(to_array(tensor)).storage
-    with accessing_scratch():
-        file = scratch_file()
-        reserve(file, 0, tensor.nbytes)
-        for _ in _scatter(tensor, tensor.dtype, partial(write_box, file, 0, tensor.shape)):
-            pass
-        return SourceStorage(FileSource(file, "a scratch file"), 0, tensor.dtype)
+    return _in_scratch(tensor.shape, tensor.dtype, partial(_scatter, tensor, tensor.dtype))
 
 
-def _scatter(tensor: Tensor, dtype: DType, put: Callable[[Shape, Array], None]) -> Iterator[int]:
+def _scatter(tensor: Tensor, dtype: DType, put: _Put) -> Iterator[int]:
     """Hand every piece to `put`, from several threads and in no set order. Yields their sizes."""
     tensor = tensor.opened()
     order, width = tensor.storage_order(), dtype.itemsize

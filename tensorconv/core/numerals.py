@@ -1,14 +1,16 @@
 """Numbers written as text, read and written a block at a time and without loss."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from tensorconv.core.copy import map_blocks
+from tensorconv.core.copy import as_bytes, map_blocks
 from tensorconv.core.errors import FormatError
+from tensorconv.core.scratch import collect
+from tensorconv.core.source import Source
 from tensorconv.core.storage import Array, DType
-from tensorconv.core.tensor import Tensor
+from tensorconv.core.tensor import Tensor, real_type
 
 _LAST_SPACE = re.compile(rb"\s\S*\Z")
 _LONGEST_NUMBER = 2048
@@ -39,6 +41,16 @@ def parse(text: bytes, dtype: DType, at_most: int | None = None) -> Array:
         except (ValueError, OverflowError):
             pass
         return np.array([_parse_one(word, dtype) for word in words], dtype)
+
+
+def parse_all(
+    chunks: Iterable[bytes], dtype: DType, name: str, tidy: Callable[[bytes], bytes] = bytes
+) -> Source:
+    """The raw values of a long run of numbers, each piece of which is first passed through `tidy`.
+
+    A complex value is two numbers.
+    """
+    return collect((as_bytes(parse(tidy(text), real_type(dtype))) for text in whole_words(chunks)), name)
 
 
 def _parse_one(word: bytes, dtype: DType) -> float | int:

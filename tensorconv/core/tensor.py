@@ -26,6 +26,11 @@ Order: TypeAlias = Literal["C", "F"]
 DTYPE_NAMES: dict[DType, str] = {np.dtype(code): np.dtype(code).name for code in "?bBhHiIqQefdFD"}
 
 
+def real_type(dtype: DType) -> DType:
+    """The type of each part of a complex type. Any other type is its own."""
+    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+
+
 def dense_strides(shape: Shape, order: Order = "C") -> Shape:
     strides, step = [], 1
     for extent in shape[::-1] if order == "C" else shape:

@@ -30,7 +30,7 @@ from tensorconv.core.tree import (
     variables,
     walk,
 )
-from tensorconv.ops.naming import NOT_BYTES, valid_names
+from tensorconv.ops.naming import NOT_BYTES, renamings, valid_names
 from tensorconv.registry import Format
 from tensorconv.registry.holds import Layout, Names, Strings
 
@@ -82,7 +82,7 @@ class _Planner:
         elif holds.names is not Names.ANY:
             fitted = Record(variables(fitted))
         fitted = self._named(fitted)
-        self.changes += [f"'{old}' is renamed '{new}'" for old, new in self._renamed.items()]
+        self.changes += renamings(self._renamed.items())
         if holds.max_variable_bytes:
             for name, variable in variables(fitted).items():
                 self._check_size(name, variable, holds.max_variable_bytes)
@@ -91,12 +91,10 @@ class _Planner:
     def _arrays(self, root: Node) -> dict[str, Node]:
         found = leaves(root, self.changes)
         # A number stands in for an array only where there is no real one.
-        wanted = (
-            Tensor | Sparse if any(isinstance(leaf, Tensor | Sparse) for leaf in found.values()) else Scalar
-        )
+        has_arrays = any(isinstance(leaf, Tensor | Sparse) for leaf in found.values())
         arrays: dict[str, Node] = {}
         for name, leaf in found.items():
-            if isinstance(leaf, Scalar) and wanted is not Scalar:
+            if isinstance(leaf, Scalar) and has_arrays:
                 self.left_out.append(f"'{name}' (number)")
             elif fitted := self._leaf(name, leaf):
                 arrays[name] = fitted

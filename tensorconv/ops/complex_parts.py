@@ -3,26 +3,26 @@
 import numpy as np
 
 from tensorconv.core.storage import Array, DType, Storage, View
-from tensorconv.core.tensor import Tensor
+from tensorconv.core.tensor import Tensor, real_type
 
 
 def part_of(tensor: Tensor, part: str) -> Tensor:
     dtype = tensor.dtype
-    real_type = np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    part_type = real_type(dtype)
     match part:
         case "real":
-            return tensor.mapped(real_type, np.real)
+            return tensor.mapped(part_type, np.real)
         case "imag":
-            return tensor.mapped(real_type, np.imag)
+            return tensor.mapped(part_type, np.imag)
         case "conj":
             return tensor.mapped(dtype, np.conj) if dtype.kind == "c" else tensor
         case "abs" if dtype.kind == "i":  # The lowest value has no absolute value of its own type.
             unsigned = np.dtype(f"u{dtype.itemsize}")
             return tensor.mapped(unsigned, lambda values: np.abs(values).astype(unsigned))
         case "abs":
-            return tensor.mapped(real_type, _magnitude)
+            return tensor.mapped(part_type, _magnitude)
         case "angle":
-            angle_type = real_type if real_type.kind == "f" else np.dtype(np.float64)
+            angle_type = part_type if part_type.kind == "f" else np.dtype(np.float64)
             return tensor.mapped(angle_type, lambda values: _angle(values, angle_type))
     shape, strides, offset = tensor.view
     paired = View((*shape, 2), (*(2 * stride for stride in strides), 1), 2 * offset)
@@ -44,7 +44,7 @@ class _Pairs(Storage):
     __slots__ = ("_whole",)
 
     def __init__(self, whole: Storage) -> None:
-        self.dtype = np.finfo(whole.dtype).dtype if whole.dtype.kind == "c" else whole.dtype
+        self.dtype = real_type(whole.dtype)
         self._whole = whole
 
     def gather(self, view: View) -> Array:

@@ -15,7 +15,7 @@ from tensorconv.formats import WriteOptions
 from tensorconv.ops.adapt import TooLargeError, adapt
 from tensorconv.ops.inputs import display_name, open_document, read_document
 from tensorconv.ops.jobs import Job
-from tensorconv.ops.naming import file_names
+from tensorconv.ops.naming import file_names, renamings
 from tensorconv.ops.options import Options
 from tensorconv.ops.prepare import merged, prepared
 from tensorconv.ops.presets import Preset
@@ -118,7 +118,7 @@ def _plan(root: Node, job: Job, options: Options) -> tuple[list[_Output], list[s
         )
     stem = job.output.removesuffix(target.ending)
     parts = file_names(list(arrays), len(os.fsencode(os.path.basename(job.output))))
-    notes += [f"'{old}' is renamed '{new}'" for old, new in zip(arrays, parts, strict=True) if old != new]
+    notes += renamings(zip(arrays, parts, strict=True))
     paths = [f"{stem}.{part}{target.ending}" for part in parts]
     return [_Output(path, array, target) for path, array in zip(paths, arrays.values(), strict=True)], notes
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from tensorconv.core.tree import distinct
 from tensorconv.registry.holds import Names
@@ -37,6 +38,11 @@ def file_names(names: list[str], reserved_bytes: int = 0) -> list[str]:
         lambda name: _for_path(name).encode()[:room].decode(errors="ignore"),
         fold=lambda name: unicodedata.normalize("NFC", name).casefold(),
     )
+
+
+def renamings(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    """A note for each old name that differs from its new one."""
+    return [f"'{old}' is renamed '{new}'" for old, new in pairs if old != new]
 
 
 def _for_matlab(name: str) -> str:

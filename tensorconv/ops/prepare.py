@@ -20,9 +20,8 @@ def prepared(document: Document, options: Options, *, reads_values: bool = True)
 def merged(names: list[str], documents: list[Document], options: Options, notes: list[str]) -> Node:
     """Several files as one record. Each --var must match in some file, and each file must match some --var."""
     globs = patterns(options)
-    matched = [
-        [glob for glob in globs if named_by(glob, list(walk(document.root)))] for document in documents
-    ]
+    listings = (list(walk(document.root)) if globs else [] for document in documents)
+    matched = [[glob for glob in globs if named_by(glob, nodes)] for nodes in listings]
     unmatched = [glob for glob in globs if not any(glob in own for own in matched)]
     pairs = []
     for name, document, own in zip(names, documents, matched, strict=True):

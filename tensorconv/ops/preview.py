@@ -31,9 +31,7 @@ def preview(tensor: Tensor, width: int) -> str | Picture:
 
 
 def _picture(tensor: Tensor, width: int) -> Picture:
-    channels_last = (
-        tensor.ndim > 2 and tensor.shape[-1] == 3 and min(tensor.shape[-3:-1]) > 4 and tensor.shape[-2] != 3
-    )
+    channels_last = tensor.ndim > 2 and tensor.shape[-1] == 3 and min(tensor.shape[-3:-1]) > 4
     if channels_last:
         *leading, rows, columns, channels = range(tensor.ndim)
         tensor = tensor.permuted([*leading, channels, rows, columns])

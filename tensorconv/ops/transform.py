@@ -45,21 +45,14 @@ def _sparse(name: str, matrix: Sparse, options: Options) -> Node:
         index = _full_index(name, matrix.shape, _parse_slice(spelled))
         kept = [range(extent)[at] for at, extent in zip(index, matrix.shape, strict=True)]
         matrix = matrix.part(*(at if isinstance(at, range) else range(at, at + 1) for at in kept))
-        if not all(isinstance(at, range) for at in kept):
-            remaining["slice"] = ",".join(":" if isinstance(at, range) else "0" for at in kept)
-            return _values(name, _axes(name, matrix.dense(), remaining), options)
-        remaining["slice"] = None
+        remaining["slice"] = ",".join(":" if isinstance(at, range) else "0" for at in kept)
+    dense = matrix.dense()  # Nothing is read. Unless it is returned, it only shows where the axes go.
+    moved = _axes(name, dense, remaining)
     dtype = DTYPE_ALIASES.get(options.get("dtype") or "double", options.get("dtype"))
-    if (
-        options.get("reshape")
-        or options.get("part") == "pair"
-        or dtype not in ("float64", "complex128", "bool")
-    ):
-        return _values(name, _axes(name, matrix.dense(), remaining), options)
-    axes = _axes(name, matrix.dense(), remaining)  # Nothing is read. It only shows where the axes go.
-    if axes.ndim != 2:
-        return _values(name, axes, options)
-    if axes.view != matrix.dense().view:
+    changes_shape = moved.ndim != 2 or options.get("reshape") or options.get("part") == "pair"
+    if changes_shape or dtype not in ("float64", "complex128", "bool"):
+        return _values(name, moved, options)
+    if moved.view != dense.view:
         matrix = matrix.transposed()
     return matrix.with_values(lambda values: _values(name, values, options))
 

@@ -102,9 +102,11 @@ def _read_slots(cursor: Cursor, table: _Matrix) -> list[Node | None] | None:
     """The members of a multi-matrix file, or None if `table` is a matrix like any other."""
     if table.code not in _C_LONGS or table.tensor.ndim not in (1, 2) or table.tensor.size > MAX_ITEMS:
         return None
+    if not cursor.remaining:
+        return None
     offsets = table.tensor.values().ravel()
     used = offsets[offsets != 0]
-    if not used.size or used.min() != table.end or not cursor.remaining:
+    if not used.size or used.min() != table.end:
         return None
     slots: list[Node | None] = []
     for offset in offsets.tolist():

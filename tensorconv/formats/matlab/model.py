@@ -8,7 +8,7 @@ import numpy as np
 from tensorconv.core.casting import Tolerance, cast
 from tensorconv.core.errors import FormatError
 from tensorconv.core.storage import Array, DType, Shape
-from tensorconv.core.tensor import Tensor
+from tensorconv.core.tensor import Tensor, real_type
 from tensorconv.core.tree import UNSET, Node, Opaque, Record, Sequence, Text, record_of
 
 CLASS_TYPES: dict[str, DType] = {
@@ -56,7 +56,7 @@ def of_class(class_type: DType, parts: Listed[Tensor], name: str) -> Tensor:
         return parts[0]
     if class_type == np.bool_:
         return parts[0].mapped(class_type, lambda values: values != 0)
-    part_type = np.finfo(value_type(class_type, True)).dtype if len(parts) == 2 else class_type
+    part_type = real_type(value_type(class_type, len(parts) == 2))
     remedy = "no NumPy type holds it exactly, so pick other variables with --var"
     real, *imaginary = [cast(part, part_type, Tolerance.EXACT, name, remedy) for part in parts]
     return real.with_imaginary(imaginary[0]) if imaginary else real
@@ -65,7 +65,7 @@ def of_class(class_type: DType, parts: Listed[Tensor], name: str) -> Tensor:
 def parts_of(tensor: Tensor) -> list[Tensor]:
     if tensor.dtype.kind != "c":
         return [tensor]
-    part_type = np.finfo(tensor.dtype).dtype
+    part_type = real_type(tensor.dtype)
     return [tensor.mapped(part_type, np.real), tensor.mapped(part_type, np.imag)]
 
 

@@ -10,15 +10,13 @@ Cells and structs hold further variables. A string is its length, and then that 
 
 import math
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
 from tensorconv.core import numerals
-from tensorconv.core.copy import as_bytes, to_array
+from tensorconv.core.copy import to_array
 from tensorconv.core.errors import FormatError
 from tensorconv.core.limits import TreeBudget, check_expansion, check_shape
-from tensorconv.core.scratch import collect
 from tensorconv.core.source import Cursor, Source
 from tensorconv.core.sparse import Sparse, from_places
 from tensorconv.core.storage import Array, DType, Shape
@@ -115,15 +113,11 @@ class _Parser:
 
     def _numbers(self, dtype: DType, shape: Shape, order: Order = "C") -> Tensor:
         """The numbers up to the next keyword."""
-        cursor, part_type = self._cursor, np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+        cursor, source = self._cursor, self._cursor.source
         length = cursor.find(b"#") - cursor.position
-        start = cursor.skip(length)
-
-        def blocks() -> Iterator[memoryview]:
-            for text in numerals.whole_words(cursor.source.chunks(start, length)):
-                yield as_bytes(numerals.parse(text.translate(_PUNCTUATION).replace(b"NA", b"nan"), part_type))
-
-        values = collect(blocks(), cursor.source.name)
+        values = numerals.parse_all(
+            source.chunks(cursor.skip(length), length), dtype, source.name, _bare_numbers
+        )
         if values.size != math.prod(shape) * dtype.itemsize:
             raise self._damage(f"it has {values.size // dtype.itemsize:,} values, not {math.prod(shape):,}")
         return Tensor.stored(values, 0, dtype, shape, order)
@@ -227,6 +221,10 @@ class _Parser:
         return FormatError(
             f"truncated or damaged near byte {self._cursor.position:,}, in '{self._name}': {what}"
         )
+
+
+def _bare_numbers(text: bytes) -> bytes:
+    return text.translate(_PUNCTUATION).replace(b"NA", b"nan")
 
 
 def _range_length(base: float, limit: float, step: float) -> int:

@@ -2,15 +2,12 @@
 
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 
 import numpy as np
 
 from tensorconv.core import numerals
-from tensorconv.core.copy import as_bytes
 from tensorconv.core.errors import FormatError, blaming
 from tensorconv.core.scope import remembered
-from tensorconv.core.scratch import collect
 from tensorconv.core.source import Cursor, Source
 from tensorconv.core.storage import (
     ByteOrder,
@@ -128,15 +125,11 @@ class AsciiFields(Fields):
         source.require(start, 2 * count, "a storage")
         for _ in range(2 * count if dtype.kind == "c" else 1):  # ztorch writes a line for each part
             cursor.skip(cursor.find(b"\n") + 1 - cursor.position, "a storage")
-        length, part_type = cursor.position - start, np.finfo(dtype).dtype if dtype.kind == "c" else dtype
-
-        def blocks() -> Iterator[memoryview]:
-            for text in numerals.whole_words(source.chunks(start, length)):
-                yield as_bytes(numerals.parse(text, part_type))
+        length = cursor.position - start
 
         def load() -> Storage:
             with blaming(source.name):
-                values = collect(blocks(), source.name)
+                values = numerals.parse_all(source.chunks(start, length), dtype, source.name)
                 if values.size != count * dtype.itemsize:
                     raise FormatError(
                         f"damaged: the storage at byte {start:,} does not have {count:,} values"

@@ -15,7 +15,7 @@ from tensorconv.nn.classes import recognise
 from tensorconv.nn.layers import Convolution
 from tensorconv.nn.parameters import parameters_of, submodules
 from tensorconv.ops.adapt import adapt
-from tensorconv.ops.naming import file_names
+from tensorconv.ops.naming import file_names, renamings
 
 _LUSH = registry.named("lush")
 _PLAIN_CONVOLUTIONS = ("SpatialConvolution", "SpatialConvolutionMM")
@@ -34,8 +34,9 @@ def files_of(model: Record, prefix: str, cached_outputs: bool) -> tuple[dict[str
     """Each file's name and matrix, or None for an empty marker. Also notes."""
     notes: list[str] = []
     parts = list(_parts(model, prefix, cached_outputs, notes))
-    names = file_names([name for name, _ in parts])
-    notes += [f"'{old}' is renamed '{new}'" for (old, _), new in zip(parts, names, strict=True) if old != new]
+    wanted = [name for name, _ in parts]
+    names = file_names(wanted)
+    notes += renamings(zip(wanted, names, strict=True))
     files: dict[str, Tensor | None] = {}
     for name, (_, tensor) in zip(names, parts, strict=True):
         fitted = tensor and variables(adapt(Record({name: tensor}), _LUSH).root)[name]

@@ -10,7 +10,7 @@ import numpy as np
 from tensorconv.core.hdf5 import writing
 from tensorconv.core.sparse import Sparse
 from tensorconv.core.storage import Array, Shape
-from tensorconv.core.tensor import Tensor
+from tensorconv.core.tensor import Tensor, real_type
 from tensorconv.core.tree import Node, Record, Sequence, Text, variables
 from tensorconv.formats import WriteOptions
 from tensorconv.formats.matlab import model
@@ -53,7 +53,7 @@ class _Writer(writing.Writer):
 
     def _numbers(self, parent: Any, name: str, tensor: Tensor) -> Any:
         if tensor.dtype.kind == "c":
-            return self.dataset(parent, name, tensor, model.pair_type(np.finfo(tensor.dtype).dtype))
+            return self.dataset(parent, name, tensor, model.pair_type(real_type(tensor.dtype)))
         return self.dataset(parent, name, tensor, np.dtype(np.uint8) if tensor.dtype == np.bool_ else None)
 
     def _empty(self, parent: Any, name: str, shape: Shape, kind: str) -> Any:
