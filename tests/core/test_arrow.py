@@ -7,18 +7,24 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tensorconv.core import arrow
+from tensorconv.core.arrow.exporting import prepared, record_batches
+from tensorconv.core.arrow.importing import table_from_batches, table_from_stream
 from tensorconv.core.errors import LossError
 from tensorconv.core.nodes.columns import some_rows
 from tensorconv.core.nodes.kinds import kind_of
+from tensorconv.core.nodes.lists import row_count
 from tensorconv.core.nodes.tree import UNSET, Record, Scalar, Sequence, Text
 from tensorconv.core.tensors.tensor import Tensor
+
+
+def to_arrow(column):
+    return prepared(column, "").take(slice(0, row_count(column)), None)
 
 
 def imported(array):
     """In several batches, of which the later ones start inside their buffers."""
     table = pa.table({"x": array})
-    return arrow.table_from_batches(table.schema, table.to_batches(max_chunksize=2))
+    return table_from_batches(table.schema, table.to_batches(max_chunksize=2))
 
 
 @pytest.mark.parametrize(
@@ -49,9 +55,9 @@ def imported(array):
 def test_columns_come_back(array, kind):
     table = imported(array)
     assert kind_of(table.columns["x"]) == kind
-    assert arrow.to_arrow(table.columns["x"]).to_pylist() == array.to_pylist()
+    assert to_arrow(table.columns["x"]).to_pylist() == array.to_pylist()
     for rows in (slice(1, None), slice(None, None, 2), slice(None, None, -1), slice(0)):
-        back = pa.Table.from_batches(arrow.record_batches(some_rows(table, rows)))
+        back = pa.Table.from_batches(record_batches(some_rows(table, rows)))
         assert back["x"].to_pylist() == array.to_pylist()[rows]
 
 
@@ -67,11 +73,11 @@ def test_columns_come_back(array, kind):
     ],
 )
 def test_other_types_keep_their_values(array, values):
-    assert arrow.to_arrow(imported(array).columns["x"]).to_pylist() == values
+    assert to_arrow(imported(array).columns["x"]).to_pylist() == values
 
 
 def test_an_unknown_type_blocks_only_its_column():
-    table = arrow.table_from_stream(pa.table({"a": [1], "b": [pa.MonthDayNano([1, 2, 3])]}))
+    table = table_from_stream(pa.table({"a": [1], "b": [pa.MonthDayNano([1, 2, 3])]}))
     assert [kind_of(column) for column in table.columns.values()] == ["int64", "unreadable"]
 
 
@@ -98,9 +104,9 @@ def tensor(values, dtype=float):
     ],
 )
 def test_loose_items_become_one_column(items, values):
-    assert arrow.to_arrow(Sequence.of(items)).to_pylist() == values
+    assert to_arrow(Sequence.of(items)).to_pylist() == values
 
 
 def test_items_of_several_kinds_are_refused():
     with pytest.raises(LossError, match=r"differ in kind \(text, float64\)"):
-        arrow.to_arrow(Sequence.of([Text(("a",)), Scalar(1.5)]))
+        to_arrow(Sequence.of([Text(("a",)), Scalar(1.5)]))

@@ -2,16 +2,17 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
 import pytest
 import scipy.io
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorconv
-from tensorconv.formats.json import encoding, lines
+from tensorconv.formats.json import by_arrow, document, encoding, lines
 from tests.support import SAMPLES, assert_same
 
 
@@ -113,6 +114,72 @@ def test_json_lines_keep_every_value(rows, either_way):
     Path("a.jsonl").write_bytes("".join(json.dumps(row) + "\r\n\r\n" for row in rows).encode())
     tensorconv.convert("a.jsonl", "b.jsonl", verify=True)
     assert list(map(strictly, Path("b.jsonl").read_text("utf-8").splitlines())) == rows
+
+
+TRICKY = st.sampled_from(
+    ["", "é", '"', "\\", '\\"', "null", "2021-01-11", '},{"a":', "}]", "[{", "-Infinity"]
+)
+COLUMNS = st.sampled_from(
+    [
+        st.integers(-9, 9) | st.none(),
+        st.floats() | st.integers(0, 2**64 - 1),
+        st.booleans() | st.none(),
+        TRICKY | st.none(),
+        st.sampled_from(["x", "y"]),
+        st.lists(st.integers(0, 9) | st.none(), min_size=2, max_size=2),
+        st.lists(st.booleans(), min_size=1, max_size=1),
+        st.lists(st.integers(0, 9), max_size=2),
+        st.fixed_dictionaries({"p": st.integers(0, 9), "q": TRICKY}),
+        st.fixed_dictionaries({"real": st.just(1), "imag": st.just(2)}),
+        st.dictionaries(st.sampled_from("pq"), st.none() | st.just(1)),
+        VALUES,
+    ]
+)
+OBJECTS = st.fixed_dictionaries({"a": COLUMNS, "b": COLUMNS}).flatmap(
+    lambda columns: st.lists(st.fixed_dictionaries(columns), min_size=3, max_size=9)
+)
+
+
+@pytest.fixture
+def short_lists_are_long(monkeypatch):
+    for module, name, size in (
+        (document, "CHUNK_BYTES", 16),
+        (document, "LONG_LIST_BYTES", 32),
+        (document, "_OVERLAP_BYTES", 16),
+        (by_arrow, "BLOCK_BYTES", 64),
+    ):
+        monkeypatch.setattr(module, name, size)
+
+
+@settings(max_examples=200)
+@given(first=OBJECTS, second=OBJECTS, beside=TRICKY, indent=st.sampled_from([None, 1]))
+def test_a_long_list_reads_as_a_short_one_does(first, second, beside, indent, short_lists_are_long):
+    Path("a.json").write_text(json.dumps({"u": first, "t": beside, "v": [second, 1]}, indent=indent))
+    tensorconv.convert("a.json", "long.h5")
+    with mock.patch.object(document, "LONG_LIST_BYTES", 2**30):
+        tensorconv.convert("a.json", "short.h5")
+    assert Path("long.h5").read_bytes() == Path("short.h5").read_bytes()
+
+
+def test_python_parses_only_what_is_around_a_long_list(monkeypatch):
+    rows = [
+        {"id": n, "box": [n, 0.5], "name": None if n % 3 else f'"{n}"', "at": {"x": n}} for n in range(60_000)
+    ]
+    Path("a.json").write_text(json.dumps({"year": 2014, "images": rows, "last": rows[:2]}))
+    monkeypatch.setattr(json, "loads", parse := mock.Mock(wraps=json.loads))
+    tensorconv.convert("a.json", "b.json")
+    assert [len(call.args[0]) < 300 for call in parse.call_args_list] == [True]
+    assert strictly(Path("b.json").read_text()) == {"year": 2014, "images": rows, "last": rows[:2]}
+
+
+def test_a_fault_after_a_long_list_has_its_true_place(cli, short_lists_are_long):
+    Path("a.json").write_text('{"a": [' + ",\n".join(['{"n": 1}'] * 20) + '],\n"b": }')
+    assert "line 21, column 6" in cli("inspect", "a.json").err
+
+
+def test_minus_zero_keeps_its_sign():
+    Path("a.json").write_text("[-0, 0, 1]")
+    assert_same(tensorconv.load("a.json"), np.array([-0.0, 0, 1]))
 
 
 def test_a_line_may_lack_a_key(either_way):

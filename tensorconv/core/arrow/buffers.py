@@ -79,12 +79,12 @@ def values_of(array: ArrowArray, fill: float = 0) -> Array:
 
 
 def offsets_of(array: ArrowArray) -> Array:
-    """Where each string or list starts, and where the last one ends."""
+    """Where each string or list starts, and where the last one ends. The result is not to be changed."""
     if not len(array):
         return np.zeros(1, np.int64)
     dtype = _offset_type(array.type)
     return np.frombuffer(array.buffers()[1], dtype, len(array) + 1, array.offset * dtype.itemsize).astype(
-        np.int64
+        np.int64, copy=False
     )
 
 

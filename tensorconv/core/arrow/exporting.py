@@ -36,11 +36,6 @@ class Column(NamedTuple):
     row_bytes: float  # on average
 
 
-def to_arrow(column: Node) -> ArrowArray:
-    """All the rows at once. NaN stays NaN; holes, NaT and missing strings are null."""
-    return prepared(column, "").take(slice(0, row_count(column)), None)
-
-
 def record_batches(table: Table, finish: Callable[[Any], Any] = lambda batch: batch) -> Iterator[Any]:
     """The rows in order, as one `RecordBatch` or more of the same schema, each passed through `finish` on a thread."""
     whole = prepared(table, "")

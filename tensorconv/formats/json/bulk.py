@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensorconv.core.arrow import from_strings, from_values, row_ranges, strings_of
-from tensorconv.core.arrow.buffers import ArrowArray, word
+from tensorconv.core.arrow.buffers import ArrowArray, from_strings, from_values, strings_of, word
+from tensorconv.core.arrow.exporting import row_ranges
+from tensorconv.core.arrow.kernels import joined_runs
 from tensorconv.core.nodes.arrays import Texts
 from tensorconv.core.nodes.packing import packed
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.tree import Items, Node, Records, Stack
+from tensorconv.core.numerals.spelling import spell
 from tensorconv.core.running import progress
 from tensorconv.core.running.parallel import parallel_map
-from tensorconv.core.tensors import numerals
 from tensorconv.core.tensors.storage import Array, Shape
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats.json import CLASS_KEY
@@ -81,17 +82,14 @@ def _objects(fields: dict[str, ArrowArray], owner: Node, count: int) -> ArrowArr
 
 def _nested(values: ArrowArray, count: int, shape: Shape) -> ArrowArray:
     for axis in reversed(range(len(shape))):
-        offsets = np.arange(count * math.prod(shape[:axis]) + 1) * shape[axis]
-        values = _joined(
-            "[", pc.binary_join(pa.LargeListArray.from_arrays(from_values(offsets), values), word(",")), "]"
-        )
+        values = _joined("[", joined_runs(values, count * math.prod(shape[:axis]), shape[axis], ","), "]")
     return values
 
 
 def _numbers(numbers: Array) -> ArrowArray:
     if numbers.dtype.kind == "b":
         return from_values(numbers).cast(pa.large_string())
-    words = numerals.spell(numbers)
+    words = spell(numbers)
     if not np.isfinite(numbers).all():
         for where, text in (
             (np.isnan(numbers), "null"),

@@ -1,6 +1,8 @@
 """From parsed JSON to a tree. A list is taken a column at a time, so that no node is made for each value."""
 
 import json
+import re
+from collections.abc import Callable
 from collections.abc import Sequence as Listed
 from itertools import chain
 from operator import itemgetter
@@ -33,6 +35,7 @@ from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats.json import CLASS_KEY, COMPLEX_KEYS
 
 _GROWTH = 12  # of a file's size, as Python objects
+_MINUS_ZERO = re.compile(r"-0(?![.\deE])")  # as MATLAB writes it
 _KEY, _VALUE = itemgetter(0), itemgetter(1)
 
 
@@ -46,10 +49,11 @@ def text_of(source: Source) -> str:
         raise FormatError(f"line {line:,} is not UTF-8; save the file as UTF-8") from None
 
 
-def parsed(text: str, first_line: int = 1) -> Any:
+def parsed(text: str, first_line: int = 1, constant: Callable[[str], object] = float) -> Any:
     """An object is a tuple of its pairs, so that a key which is used twice loses nothing."""
     try:
-        return json.loads(text, object_pairs_hook=tuple)
+        whole_number = _signed_integer if _MINUS_ZERO.search(text) else int
+        return json.loads(text, object_pairs_hook=tuple, parse_int=whole_number, parse_constant=constant)
     except json.JSONDecodeError as error:
         raise FormatError(
             f"not JSON at line {first_line + error.lineno - 1:,}, column {error.colno:,}: {error.msg}"
@@ -58,6 +62,10 @@ def parsed(text: str, first_line: int = 1) -> Any:
         raise LimitError(f"items are nested more than {MAX_DEPTH} deep") from None
     except ValueError:
         raise FormatError("a number has thousands of digits") from None
+
+
+def _signed_integer(word: str) -> float:
+    return -0.0 if word == "-0" else int(word)
 
 
 class Decoder:
@@ -69,6 +77,8 @@ class Decoder:
 
     def node(self, value: Any, depth: int) -> Node:
         self.budget.spend(depth)
+        if isinstance(value, Records):  # a long list, which is decoded already
+            return value
         if isinstance(value, str):
             return Text((value,))
         if isinstance(value, tuple):
@@ -105,10 +115,8 @@ class Decoder:
         kinds = set(map(type, values))
         if (rows := self._rows(values, kinds, depth)) is not None:
             return Stack(rows)
-        # [] and null among like values are gaps.
-        null = (
-            0 if float in kinds or (int in kinds and not self._keeps_integers) else 1
-        )  # Among doubles it is NaN.
+        # [] and null among like values are gaps, but among doubles null is NaN.
+        null = 0 if float in kinds or (int in kinds and not self._keeps_integers) else 1
         gaps = np.array([null if value is None else 2 if value == [] else 0 for value in values], np.uint8)
         if gaps.any() and not gaps.all():
             other = values[int(gaps.argmin())]

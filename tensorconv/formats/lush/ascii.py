@@ -15,7 +15,8 @@ from tensorconv.core.files.scratch import collect
 from tensorconv.core.files.source import Source
 from tensorconv.core.limits import check_shape
 from tensorconv.core.nodes.tree import Contents, Node
-from tensorconv.core.tensors import numerals
+from tensorconv.core.numerals import parsing
+from tensorconv.core.numerals.spelling import spell_rows
 from tensorconv.core.tensors.copy import as_bytes
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats import ReadOptions, WriteOptions
@@ -35,8 +36,8 @@ def read(source: Source, options: ReadOptions) -> Contents:
 
     def blocks() -> Iterator[memoryview]:
         missing = wanted = math.prod(shape)
-        for text in numerals.whole_words(source.chunks(sizes.end())):
-            values = numerals.parse(text, _DOUBLE, at_most=missing)
+        for text in parsing.whole_words(source.chunks(sizes.end())):
+            values = parsing.parse(text, _DOUBLE, at_most=missing)
             missing -= len(values)
             yield as_bytes(values)
             if not missing and len(text.split()) > len(values):
@@ -51,4 +52,4 @@ def read(source: Source, options: ReadOptions) -> Contents:
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:
     assert isinstance(root, Tensor)
     file.write(" ".join(map(str, (".MAT", root.ndim, *root.shape))).encode() + b"\n")
-    file.writelines(numerals.spell_rows(root, " "))
+    file.writelines(spell_rows(root, " "))

@@ -18,7 +18,7 @@ from tensorconv.core.files.source import Cursor, Source
 from tensorconv.core.limits import TreeBudget, check_expansion, check_shape
 from tensorconv.core.nodes.tree import Contents, Node, Opaque, Record, Records, Sequence, Text, Unreadable
 from tensorconv.core.nodes.walking import record_of
-from tensorconv.core.tensors import numerals
+from tensorconv.core.numerals import parsing
 from tensorconv.core.tensors.copy import to_array
 from tensorconv.core.tensors.sparse import Sparse, from_places
 from tensorconv.core.tensors.storage import Array, DType, Shape
@@ -65,7 +65,7 @@ class _Parser:
             if self._keyword("name", peek=True) is not None:
                 return True
             if (line := self._line().strip()) and not line.startswith((b"#", b"%")):
-                raise self._damage(f"{numerals.quoted(line)} belongs to no variable")
+                raise self._damage(f"{parsing.quoted(line)} belongs to no variable")
         return False
 
     def variable(self, depth: int) -> tuple[str, Node]:
@@ -132,7 +132,7 @@ class _Parser:
         """The numbers up to the next keyword."""
         cursor, source = self._cursor, self._cursor.source
         length = cursor.find(b"#") - cursor.position
-        values = numerals.parse_all(
+        values = parsing.parse_all(
             source.chunks(cursor.skip(length), length), dtype, source.name, _bare_numbers
         )
         if values.size != math.prod(shape) * dtype.itemsize:
@@ -147,7 +147,7 @@ class _Parser:
 
     def _range(self) -> Tensor:
         self._line()
-        numbers = numerals.parse(self._line(), _DOUBLE).tolist()
+        numbers = parsing.parse(self._line(), _DOUBLE).tolist()
         if len(numbers) < 3 or not all(map(math.isfinite, numbers)):
             raise self._damage("a range needs a finite base, limit and increment")
         base, limit, step = numbers[:3]
@@ -205,7 +205,7 @@ class _Parser:
             return check_shape((self._count("rows"), self._count("columns"))), "C"
         if self._keyword("ndims", peek=True) is None:
             return (1, 1), "C"
-        rank, sizes = self._count("ndims"), numerals.parse(self._line(), np.dtype(np.int64)).tolist()
+        rank, sizes = self._count("ndims"), parsing.parse(self._line(), np.dtype(np.int64)).tolist()
         if len(sizes) != rank or rank < 2:
             raise self._damage("its sizes do not agree with their count")
         return check_shape(sizes), "F"

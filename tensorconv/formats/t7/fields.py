@@ -9,8 +9,8 @@ import numpy as np
 
 from tensorconv.core.errors import FormatError, blaming
 from tensorconv.core.files.source import Cursor, Source
+from tensorconv.core.numerals import parsing
 from tensorconv.core.running.scope import remembered
-from tensorconv.core.tensors import numerals
 from tensorconv.core.tensors.storage import (
     ByteOrder,
     DeferredStorage,
@@ -132,7 +132,7 @@ class AsciiFields(Fields):
         except ValueError:
             values = ()
         if len(values) != count:
-            raise self.damage(f"{numerals.quoted(line)} is not {count} whole number(s)")
+            raise self.damage(f"{parsing.quoted(line)} is not {count} whole number(s)")
         return values
 
     def double(self) -> float:
@@ -140,7 +140,7 @@ class AsciiFields(Fields):
         try:
             return float(line)
         except ValueError:
-            raise self.damage(f"{numerals.quoted(line)} is not a number") from None
+            raise self.damage(f"{parsing.quoted(line)} is not a number") from None
 
     def string(self) -> bytes:
         data = super().string()
@@ -168,7 +168,7 @@ class AsciiFields(Fields):
 
         def load() -> Storage:
             with blaming(source.name):
-                values = numerals.parse_all(source.chunks(start, length), dtype, source.name)
+                values = parsing.parse_all(source.chunks(start, length), dtype, source.name)
                 if values.size != count * dtype.itemsize:
                     raise FormatError(
                         f"damaged: the storage at byte {start:,} does not have {count:,} values"

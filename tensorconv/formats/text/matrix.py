@@ -10,13 +10,14 @@ from tensorconv.core.files.scratch import collect
 from tensorconv.core.files.source import Source
 from tensorconv.core.nodes.traits import Traits
 from tensorconv.core.nodes.tree import Contents, with_traits
+from tensorconv.core.numerals import WORTH_ARROW
+from tensorconv.core.numerals.parsing import Words
 from tensorconv.core.running.parallel import parallel_map
-from tensorconv.core.tensors import numerals
 from tensorconv.core.tensors.copy import as_bytes
 from tensorconv.core.tensors.storage import Array, DType
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.wording import counted
-from tensorconv.formats.text.blocks import Block, block_bytes, blocks, places_of
+from tensorconv.formats.text.blocks import Block, block_bytes, blocks
 from tensorconv.formats.text.doubts import Commas, RoundedIntegerError
 from tensorconv.formats.text.matrix_head import find_head
 from tensorconv.formats.text.rows import BLANKS, Dialect, Head, column_names, skipped_rows
@@ -80,21 +81,19 @@ def _read(source: Source, head: Head, commas: Commas, dtype: DType) -> Contents:
 def _plain_values(block: Block, dialect: Dialect, dtype: DType) -> Array | None:
     """The usual block, of full rows of bare numbers, needs no cells. None for any other."""
     separator, columns, before, after = dialect[:4]
-    text = np.frombuffer(block.data, np.uint8)
-    if before or after > 1 or text.min() < ord("\t") or b'"' in block.data:
+    if before or after > 1 or b'"' in block.data or (separator != "," and b"," in block.data):
         return None
-    if separator != "," and b"," in block.data:
-        return None
-    words = numerals.Words(block.data, separator)
-    row_starts = np.searchsorted(words.starts, places_of(block.data, b"\r\n"))
-    counts = np.diff(row_starts, prepend=0, append=len(words.starts))
-    if np.any((counts != 0) & (counts != columns)):
+    words = Words(block.data, separator)
+    marks, word_ends = words.marks, np.flatnonzero(words.ends_word)
+    line_ends = np.flatnonzero((marks == ord("\n")) | (marks == ord("\r")))
+    counts = np.diff(np.searchsorted(word_ends, line_ends, "right"), prepend=0)
+    if marks.min() < ord("\t") or np.any((counts != 0) & (counts != columns)):
         return None
     if separator != BLANKS:
-        ends = words.ends.reshape(-1, columns)[:, : columns - 1 + after]
-        is_separator = text == ord(separator)
-        if np.count_nonzero(is_separator) != ends.size or not is_separator.take(ends, mode="clip").all():
+        is_separator = marks == ord(separator)
+        is_separated = is_separator[word_ends].reshape(-1, columns)[:, : columns - 1 + after]
+        if np.count_nonzero(is_separator) != is_separated.size or not is_separated.all():
             return None
-    values = words.values(dtype, by_arrow=block.source.size > 8 * numerals.WORTH_ARROW)
+    values = words.values(dtype, by_arrow=block.source.size > 8 * WORTH_ARROW)
     may_be_rounded = values is not None and dtype.kind == "f" and np.any(np.abs(values) >= 2**53)
     return None if may_be_rounded else values

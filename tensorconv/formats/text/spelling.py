@@ -26,7 +26,7 @@ from tensorconv.core.nodes.arrays import Dense, Times, is_vector
 from tensorconv.core.nodes.columns import as_vector
 from tensorconv.core.nodes.lists import row_count
 from tensorconv.core.nodes.tree import Node, Table
-from tensorconv.core.tensors import numerals
+from tensorconv.core.numerals.spelling import spell
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats.text.blocks import places_of
@@ -82,14 +82,14 @@ def _cells(name: str, array: ArrowArray, specials: str) -> ArrowArray:
         return _quoted(array, specials)
     if is_number(kind):
         values = values_of(array, np.nan if pa.types.is_floating(kind) else 0)
-        return numerals.spell(values, np.isnan(values) if values.dtype.kind == "f" else missing_of(array))
+        return spell(values, np.isnan(values) if values.dtype.kind == "f" else missing_of(array))
     if not is_time(kind):
         raise LossError(
             f"'{name}' has several values in a row, or text that is not UTF-8; write JSON or Parquet"
         )
     column = times_of(kind, Tensor.of(ticks := counts_of(array)))
     if column.is_duration:
-        return numerals.spell(times.seconds(column).values(), missing_of(array))
+        return spell(times.seconds(column).values(), missing_of(array))
     return _moments(array, ticks, column)
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tensorconv.core.arrow import table_from_batches
 from tensorconv.core.arrow.buffers import ArrowArray, values_of
+from tensorconv.core.arrow.importing import table_from_batches
 from tensorconv.core.files.source import Source
 from tensorconv.core.nodes.arrays import Times
 from tensorconv.core.nodes.columns import masked, rows_of

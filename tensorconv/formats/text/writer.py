@@ -3,7 +3,7 @@
 from typing import BinaryIO
 
 from tensorconv.core.nodes.tree import Node
-from tensorconv.core.tensors import numerals
+from tensorconv.core.numerals.spelling import spell_rows
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats import WriteOptions
 from tensorconv.formats.text.rows import heading
@@ -17,4 +17,4 @@ def write(root: Node, file: BinaryIO, options: WriteOptions, separator: str) -> 
         return
     if root.traits.column_names:
         file.write(heading(root.traits.column_names, separator))
-    file.writelines(numerals.spell_rows(root, separator))
+    file.writelines(spell_rows(root, separator))

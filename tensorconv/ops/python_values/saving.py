@@ -14,6 +14,7 @@ from tensorconv.core.nodes.arrays import Categories, Dense, Texts, Times, is_vec
 from tensorconv.core.nodes.columns import column_of
 from tensorconv.core.nodes.from_numpy import node_for
 from tensorconv.core.nodes.kinds import shape_of
+from tensorconv.core.nodes.links import with_links_resolved
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.traits import PLAIN, Traits
 from tensorconv.core.nodes.tree import (
@@ -40,7 +41,6 @@ from tensorconv.core.tensors.sharing import share_again
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.ops.python_values.containers import Loaded
-from tensorconv.ops.select import with_links_resolved
 
 
 def to_tree(value: Any) -> Node:
@@ -226,7 +226,7 @@ class _Saver:
 def _from_arrow(frame: Any) -> Table:
     import pyarrow as pa
 
-    from tensorconv.core.arrow import table_from_stream
+    from tensorconv.core.arrow.importing import table_from_stream
 
     try:
         return table_from_stream(frame)

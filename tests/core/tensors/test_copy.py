@@ -17,7 +17,7 @@ from tensorconv.core.running.parallel import using_threads
 from tensorconv.core.tensors import copy
 from tensorconv.core.tensors.storage import SourceStorage, View
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.ops.complex_parts import part_of
+from tensorconv.ops.transform.complex_parts import part_of
 from tests.support import assert_same
 
 DTYPES = st.sampled_from(["u1", "<i2", ">i2", "<f4", ">f8", "<c16"]).map(np.dtype)

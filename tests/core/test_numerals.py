@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tensorconv import FormatError
-from tensorconv.core.tensors import numerals
+from tensorconv.core.numerals import parsing
+from tensorconv.core.numerals.spelling import spell
 from tests.support import assert_same
 
 
@@ -27,24 +28,22 @@ def doubles(count=20_000, seed=0):
 
 def test_doubles_have_the_digits_of_repr():
     values = doubles()
-    assert list(map(Decimal, numerals.spell(values).to_pylist())) == [
-        Decimal(repr(v)) for v in values.tolist()
-    ]
+    assert list(map(Decimal, spell(values).to_pylist())) == [Decimal(repr(v)) for v in values.tolist()]
 
 
 def test_how_numbers_are_spelled():
     spelled = {"0.1": 0.1, "-0": -0.0, "0": 0, "20": 20, "1600000000123": 1600000000123, "-0.00001": -1e-5}
     spelled |= {"1e+300": 1e300, "5e-324": 5e-324, "nan": np.nan, "-inf": -np.inf}
-    assert numerals.spell(np.array(list(spelled.values()))).to_pylist() == list(spelled)
-    assert numerals.spell(np.float32([0.1])).to_pylist() == ["0.1"]
-    assert numerals.spell(np.array([True, False]), np.array([False, True])).to_pylist() == ["1", None]
-    assert numerals.spell(np.array([np.nan, 0.5]), np.array([True, False])).to_pylist() == [None, "0.5"]
+    assert spell(np.array(list(spelled.values()))).to_pylist() == list(spelled)
+    assert spell(np.float32([0.1])).to_pylist() == ["0.1"]
+    assert spell(np.array([True, False]), np.array([False, True])).to_pylist() == ["1", None]
+    assert spell(np.array([np.nan, 0.5]), np.array([True, False])).to_pylist() == [None, "0.5"]
 
 
 def test_long_runs_are_parsed_as_short_ones():
     values = doubles()
     text = " \n".join(map(repr, values.tolist())).encode()
-    assert_same(numerals.parse(text, values.dtype), values)
-    assert numerals.parse(text + b" 0x1p-2", values.dtype)[-1] == 0.25
+    assert_same(parsing.parse(text, values.dtype), values)
+    assert parsing.parse(text + b" 0x1p-2", values.dtype)[-1] == 0.25
     with pytest.raises(FormatError, match="'300' is not a number of type uint8"):
-        numerals.parse(b"1 " * 400_000 + b"300", np.dtype(np.uint8))
+        parsing.parse(b"1 " * 400_000 + b"300", np.dtype(np.uint8))
