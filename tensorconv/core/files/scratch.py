@@ -2,7 +2,6 @@
 
 import errno
 import io
-import mmap
 import os
 import threading
 from collections.abc import Iterable, Iterator
@@ -11,8 +10,10 @@ from itertools import chain
 from typing import Any, BinaryIO
 from weakref import WeakValueDictionary, finalize
 
+import numpy as np
+
 from tensorconv.core.errors import accessing
-from tensorconv.core.files.source import CHUNK_BYTES, FileSource, MemorySource, Source, Window
+from tensorconv.core.files.source import FileSource, MemorySource, Source, Window
 from tensorconv.core.running import system
 from tensorconv.core.wording import spell_size
 
@@ -142,8 +143,7 @@ class Room(Source):
         self.name = name
         self.size = size
         self.memory_bytes = held = max(min(size, IN_MEMORY_BYTES, _memory.left), 0)
-        # Mapped memory costs nothing until it is filled.
-        self._front = memoryview(mmap.mmap(-1, held) if held > CHUNK_BYTES else bytearray(held))
+        self._front = np.empty(held, np.uint8).data  # It costs nothing until it is filled.
         self._spool: _Spool | None = None
         self._shift = 0  # from an offset here to that in the spool
         _memory.charge(self, held)
