@@ -109,9 +109,6 @@ def export_lush(
     tell(notes, quiet=quiet)
 
 
-COMMANDS = (export_ios, export_lush, export_onnx, export_pytorch)
-
-
 def _export_one(
     exporters: list[Exporter],
     model: str,

@@ -2,13 +2,15 @@
 
 import os
 import sys
+from collections import UserDict
 from collections.abc import Sequence
+from importlib import import_module
 from itertools import pairwise
+from typing import Any
 
 import click
 
 from tensorconv import __version__
-from tensorconv.cli import conversions, exports, queries
 from tensorconv.cli.messages import say
 from tensorconv.cli.options import examples
 from tensorconv.core.errors import TensorconvError, accessing
@@ -24,17 +26,20 @@ EXIT_STATUSES = {
 }
 
 
+class _Commands(UserDict[str, Any]):
+    """It is given the module of each command, and imports that only when the command is wanted."""
+
+    def __getitem__(self, word: str) -> Any:
+        return getattr(import_module(f"tensorconv.cli.{self.data[word]}"), word.replace("-", "_"))
+
+
 @click.group(
     "tensorconv",
-    commands=[
-        conversions.lush2mat,
-        conversions.mat2lush,
-        conversions.convert,
-        *exports.COMMANDS,
-        queries.inspect,
-        queries.diff,
-        queries.formats,
-    ],
+    commands=_Commands(
+        dict.fromkeys(("lush2mat", "mat2lush", "convert"), "conversions")
+        | dict.fromkeys(("export-ios", "export-lush", "export-onnx", "export-pytorch"), "exports")
+        | dict.fromkeys(("inspect", "diff", "formats"), "queries")
+    ),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog=examples(
         "tensorconv inspect samples/workspace.mat", "tensorconv lush2mat samples/digits.lush -o digits.mat"
@@ -90,9 +95,9 @@ def _invoke(arguments: Sequence[str]) -> int:
 
 def _expanded(arguments: Sequence[str]) -> list[str]:
     """Wildcards are expanded in paths alone. Click would also expand the pattern of `--var`."""
-    parameters = (parameter for command in group.commands.values() for parameter in command.params)
+    command = group.commands.get(arguments[0], group) if arguments else group
     with_value = {
-        name for it in parameters if isinstance(it, click.Option) and not it.is_flag for name in it.opts
+        name for it in command.params if isinstance(it, click.Option) and not it.is_flag for name in it.opts
     }
     expanded: list[str] = []
     for before, argument in pairwise(("", *arguments)):

@@ -9,6 +9,7 @@ from tensorconv.core.errors import TensorconvError
 from tensorconv.core.wording import suggestion
 
 PARTS = ("real", "imag", "abs", "angle", "conj", "pair")
+AXIS_OPTIONS = ("slice", "permute", "reverse_axes", "reshape", "squeeze")
 MAT_VERSIONS = registry.option_values("mat_version")
 
 

@@ -1,4 +1,4 @@
-"""From an opened file to the tree that a command works on."""
+"""From an opened file to the tree that a command works on. A step is imported only if an option asks for it."""
 
 from tensorconv.core.errors import TensorconvError, blaming
 from tensorconv.core.limits import check_expansion
@@ -7,28 +7,38 @@ from tensorconv.core.nodes.tree import Node, Record, Table, Text
 from tensorconv.core.nodes.walking import UNNAMED, record_of, total_bytes, variables
 from tensorconv.formats import ReadOptions
 from tensorconv.ops.inputs import Document
-from tensorconv.ops.options import Options, patterns
-from tensorconv.ops.select import may_select, named_by, select
+from tensorconv.ops.options import AXIS_OPTIONS, Options, patterns
 from tensorconv.ops.tabulate import tables_and_arrays, tabulated
-from tensorconv.ops.transform import transform
 from tensorconv.registry import Format
 from tensorconv.registry.holds import Layout
 
 
 def read_options(options: Options) -> ReadOptions:
-    return ReadOptions(options.get("table", False), may_select(options))
+    wanted = ReadOptions(options.get("table", False))
+    if not (globs := patterns(options)):
+        return wanted
+    from tensorconv.ops.select import may_select
+
+    return wanted._replace(wants=may_select(globs))
 
 
 def chosen(root: Node, options: Options, target: Format | None = None) -> Node:
     """If all of it goes into one file of a `target` that holds a table, --var picks columns and --slice rows."""
     into_table = bool(target and target.holds and target.holds.layout is Layout.TABLE)
-    root = select(root, options, as_table=into_table)
+    if any(map(options.get, ("var", "weights", "name"))):
+        from tensorconv.ops.select import select
+
+        root = select(root, options, as_table=into_table)
     if options.get("table"):
         root = tabulated(root)
     elif into_table and options.get("slice"):
         found = tables_and_arrays(root, makes_tables=True)
         root = Record(found) if any(isinstance(node, Table) for node in found.values()) else root
-    return transform(root, options)
+    if any(map(options.get, (*AXIS_OPTIONS, "part", "dtype"))):
+        from tensorconv.ops.transform import transform
+
+        root = transform(root, options)
+    return root
 
 
 def prepared(
@@ -43,6 +53,8 @@ def prepared(
 
 def merged(names: list[str], documents: list[Document], options: Options, notes: list[str]) -> Node:
     """Several files as one record. Each --var must match in some file, and each file must match some --var."""
+    from tensorconv.ops.select import named_by, select
+
     globs = patterns(options)
     matched = [[glob for glob in globs if named_by(glob, document.root)] for document in documents]
     unmatched = [glob for glob in globs if not any(glob in own for own in matched)]

@@ -188,7 +188,10 @@ def test_the_sample_makefile_does_nothing_the_second_time():
     [
         (["--help"], {"numpy", "scipy", "h5py", "rich"}),
         (["convert", "--help"], {"numpy", "scipy", "h5py", "rich"}),
-        (["convert", str(DIGITS), "-o", "a.npy"], {"scipy", "h5py", "rich", "onnx", "pyarrow"}),
+        (
+            ["convert", str(DIGITS), "-o", "a.npy"],
+            {"scipy", "h5py", "rich", "onnx", "pyarrow", "tensorconv.nn"},
+        ),
         (["inspect", str(SAMPLES / "workspace.mat")], {"scipy", "h5py", "rich", "onnx"}),
         (["lush2mat", str(DIGITS), "-o", "a.mat"], {"h5py", "pyarrow", "numpy.f2py.rules", "unittest"}),
     ],

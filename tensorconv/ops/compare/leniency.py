@@ -25,7 +25,7 @@ from tensorconv.core.nodes.tree import (
 )
 from tensorconv.core.nodes.walking import children, variables
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.ops.complex_parts import part_of
+from tensorconv.ops.transform.complex_parts import part_of
 from tensorconv.registry.holds import Keeps
 
 _WORDS = {"": "nan", "na": "nan", "true": "1", "false": "0"}

@@ -4,6 +4,7 @@ from itertools import islice
 
 from tensorconv.core.errors import TensorconvError
 from tensorconv.core.nodes.columns import named_columns
+from tensorconv.core.nodes.links import with_links_resolved
 from tensorconv.core.nodes.tree import Node, Record, Records, Sequence
 from tensorconv.core.nodes.walking import children
 from tensorconv.core.tensors.tensor import Tensor
@@ -11,9 +12,9 @@ from tensorconv.core.wording import listing
 from tensorconv.nn.weights import weight_paths, with_state_dicts
 from tensorconv.ops.options import Options, patterns
 from tensorconv.ops.select.matching import matching, may_select, named_by, search
-from tensorconv.ops.select.pruning import Columns, pruned, with_links_resolved
+from tensorconv.ops.select.pruning import Columns, pruned
 
-__all__ = ["may_select", "named_by", "only_match", "select", "with_links_resolved"]
+__all__ = ["may_select", "named_by", "only_match", "select"]
 
 
 def select(root: Node, options: Options, *, as_table: bool = False) -> Node:

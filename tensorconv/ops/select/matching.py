@@ -24,7 +24,6 @@ from tensorconv.core.nodes.walking import (
     walk,
 )
 from tensorconv.core.wording import listing, suggestion
-from tensorconv.ops.options import Options, patterns
 
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -43,9 +42,9 @@ class Match(NamedTuple):
     node: Node
 
 
-def may_select(options: Options) -> Callable[[str], bool]:
+def may_select(globs: Listed[str]) -> Callable[[str], bool]:
     """Whether anything in the top-level item of a given name can be chosen."""
-    starts = [_WILDCARD.split(glob)[0] for glob in patterns(options)] or [""]
+    starts = [_WILDCARD.split(glob)[0] for glob in globs]
     return lambda name: any(start.startswith(name) or name.startswith(start) for start in starts)
 
 

@@ -5,25 +5,19 @@ from typing import assert_never
 
 from tensorconv.core.nodes.arrays import Dense
 from tensorconv.core.nodes.columns import as_texts, column_of
+from tensorconv.core.nodes.links import with_links_resolved
 from tensorconv.core.nodes.tree import (
     BareKey,
     Container,
-    Link,
     Node,
-    Opaque,
     Record,
     Records,
     Sequence,
     Table,
     items_of,
-    with_traits,
 )
 from tensorconv.core.nodes.walking import (
     UNNAMED,
-    once_for_each_item,
-    rebuilt,
-    shared_items,
-    stored_nodes,
 )
 from tensorconv.ops.select.matching import Match, Step
 
@@ -136,29 +130,3 @@ def _with_only(node: Record | Sequence | Records, kept: dict[str, Node], loose: 
             return Records({key: fields[key] for key in (*node.fields, *fields) if key in fields}, node.shape)
         case _:
             assert_never(node)
-
-
-def with_links_resolved(part: Node, whole: Node) -> Node:
-    """Replace each link whose item was not chosen by that item, unless it is one around `part`."""
-    if not any(isinstance(node, Link) for node in stored_nodes(part, traits=True)):
-        return part
-    everything, present = shared_items(whole), set(shared_items(part))
-    inside = {id(node) for node in stored_nodes(part, traits=True) if node.traits.identity is not None}
-
-    def change(path: str, node: Node) -> Node | None:
-        identity = node.traits.identity
-        if isinstance(node, Link) and identity not in present:
-            node = everything.get(identity, part)
-            if node is part or any(id(inner) in inside for inner in stored_nodes(node)):
-                return Opaque("reference to an item that was not chosen")
-            present.update(shared_items(node))
-        if node.traits.native is not None:
-            node = with_traits(node, node.traits._replace(native=visit(path, node.traits.native)))
-        return (
-            rebuilt(path, node, visit, lambda _, rows: None if isinstance(rows, Records) else rows)
-            if isinstance(node, Container)
-            else node
-        )
-
-    visit = once_for_each_item(change)
-    return visit("", part) or part

@@ -3,18 +3,13 @@
 --slice, --permute, --reverse-axes, --reshape, --squeeze, --part, --dtype
 """
 
-import math
-import re
-from collections.abc import Sequence as Listed
 from dataclasses import replace
-from types import EllipsisType
 from typing import assert_never
 
 import numpy as np
 
 from tensorconv.core.elements import ALIASES
 from tensorconv.core.errors import TensorconvError
-from tensorconv.core.limits import check_shape
 from tensorconv.core.nodes.arrays import Categories, Texts, Times
 from tensorconv.core.nodes.columns import as_list, as_texts, gapped_numbers, some_rows
 from tensorconv.core.nodes.kinds import shape_of
@@ -37,25 +32,19 @@ from tensorconv.core.nodes.tree import (
 from tensorconv.core.nodes.walking import UNNAMED, once_for_each_item, rebuilt, stored_nodes, variables
 from tensorconv.core.tensors import narrow
 from tensorconv.core.tensors.casting import Tolerance
-from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.sharing import cast_shared
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import MemoryStorage, View
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.wording import spell_shape
 from tensorconv.nn.parameters import is_module
 from tensorconv.nn.retyping import retyped
-from tensorconv.ops.complex_parts import part_of
-from tensorconv.ops.options import Options
-
-_AXIS_OPTIONS = ("slice", "permute", "reverse_axes", "reshape", "squeeze")
-_SLICE_ENTRY = re.compile(r"(-?\d+)?(?::(-?\d+)?(?::(-?0*[1-9]\d*)?)?)?", re.ASCII)
+from tensorconv.ops.options import AXIS_OPTIONS, Options
+from tensorconv.ops.transform.axes import full_index, with_axes_moved
+from tensorconv.ops.transform.complex_parts import part_of
 
 
 def transform(root: Node, options: Options) -> Node:
-    moves_axes = any(map(options.get, _AXIS_OPTIONS))
-    if not (moves_axes or options.get("part") or options.get("dtype")):
-        return root
+    moves_axes = any(map(options.get, AXIS_OPTIONS))
     # Beside numbers, a list of texts describes them, and is no array to be cut.
     only_text = not any(isinstance(node, Tensor | Sparse) for node in stored_nodes(root))
 
@@ -63,12 +52,12 @@ def transform(root: Node, options: Options) -> Node:
         match node:
             case Tensor():
                 return with_traits(
-                    _values(name, _axes(name, node, options), options), _traits(name, node, options)
+                    _values(name, with_axes_moved(name, node, options), options), _traits(name, node, options)
                 )
             case Sparse():
                 return with_traits(_sparse(name, node, options), node.traits)
             case Texts() | Times() | Categories():
-                return node.rearranged(lambda tensor: _axes(name, tensor, options))
+                return node.rearranged(lambda tensor: with_axes_moved(name, tensor, options))
             case Table():
                 return _table(name, node, options)
             case Record() if (
@@ -78,7 +67,7 @@ def transform(root: Node, options: Options) -> Node:
             ):
                 return retyped(name, node, np.dtype(ALIASES.get(dtype, dtype)), _tolerance(options))
             case Sequence() if only_text and moves_axes and (texts := as_texts(node)):
-                return as_list(texts.rearranged(lambda tensor: _axes(name, tensor, options)))
+                return as_list(texts.rearranged(lambda tensor: with_axes_moved(name, tensor, options)))
             case Sequence() if moves_axes and gapped_numbers(node):
                 return _table(name, Table({name: node}, len(node.items)), options).columns[name]
             case Record() | Sequence() | Records():
@@ -103,7 +92,11 @@ def _traits(name: str, tensor: Tensor, options: Options) -> Traits:
     if not names:
         return tensor.traits
     numbers = Tensor(MemoryStorage(np.arange(len(names))), View(tensor.shape, (0, 1)))
-    moved = None if options.get("reshape") or options.get("part") == "pair" else _axes(name, numbers, options)
+    moved = (
+        None
+        if options.get("reshape") or options.get("part") == "pair"
+        else with_axes_moved(name, numbers, options)
+    )
     if moved and moved.ndim == 2 and moved.view.strides[0] == 0:
         first_row = Tensor(moved.storage, View(moved.shape[1:], moved.view.strides[1:], moved.view.offset))
         return tensor.traits._replace(column_names=tuple(names[at] for at in first_row.values().tolist()))
@@ -112,17 +105,19 @@ def _traits(name: str, tensor: Tensor, options: Options) -> Traits:
 
 def _table(name: str, table: Table, options: Options) -> Table:
     """--slice takes rows, and then perhaps columns. The other moves have no meaning for a table."""
-    if other := next((option for option in _AXIS_OPTIONS[1:-1] if options.get(option)), None):
+    if other := next((option for option in AXIS_OPTIONS[1:-1] if options.get(option)), None):
         raise TensorconvError(
             f"--{other.replace('_', '-')} does not apply to the table '{name or UNNAMED}'; pick a column with --var"
         )
     if spelled := options.get("slice"):
         shape = shape_of(table) or ()
-        index = _full_index(name or UNNAMED, shape, _parse_slice(spelled))
+        index = full_index(name or UNNAMED, shape, spelled)
         rows, columns = (at if isinstance(at, slice) else slice(at, at + 1 or None) for at in index)
         names = list(table.columns)
         kept = names[: table.has_index] + names[table.has_index :][columns]
         table = some_rows(replace(table, columns={key: table.columns[key] for key in kept}), rows)
+    if not (options.get("part") or options.get("dtype")):
+        return table
     values_only: Options = {
         "part": options.get("part"),
         "dtype": options.get("dtype"),
@@ -139,12 +134,12 @@ def _sparse(name: str, matrix: Sparse, options: Options) -> Node:
     """MATLAB's sparse matrices are 2-D and double or logical. What stays so stays sparse."""
     remaining = options.copy()
     if spelled := options.get("slice"):
-        index = _full_index(name, matrix.shape, _parse_slice(spelled))
+        index = full_index(name, matrix.shape, spelled)
         kept = [range(extent)[at] for at, extent in zip(index, matrix.shape, strict=True)]
         matrix = matrix.part(*(at if isinstance(at, range) else range(at, at + 1) for at in kept))
         remaining["slice"] = ",".join(":" if isinstance(at, range) else "0" for at in kept)
     dense = matrix.dense()  # Nothing is read. Unless it is returned, it only shows where the axes go.
-    moved = _axes(name, dense, remaining)
+    moved = with_axes_moved(name, dense, remaining)
     dtype = ALIASES.get(options.get("dtype") or "double", options.get("dtype"))
     changes_shape = moved.ndim != 2 or options.get("reshape") or options.get("part") == "pair"
     if changes_shape or dtype not in ("float64", "complex128", "bool"):
@@ -152,23 +147,6 @@ def _sparse(name: str, matrix: Sparse, options: Options) -> Node:
     if moved.view != dense.view:
         matrix = matrix.transposed()
     return matrix.with_values(lambda values: _values(name, values, options))
-
-
-def _axes(name: str, tensor: Tensor, options: Options) -> Tensor:
-    if spelled := options.get("slice"):
-        tensor = tensor[_full_index(name, tensor.shape, _parse_slice(spelled))]
-    if axes := options.get("permute"):
-        order = [axis + tensor.ndim if axis < 0 else axis for axis in axes]
-        if sorted(order) != list(range(tensor.ndim)):
-            raise TensorconvError(
-                f"--permute must list each axis of '{name}' ({spell_shape(tensor.shape)}) once, counting from 0"
-            )
-        tensor = tensor.permuted(order)
-    if options.get("reverse_axes"):
-        tensor = tensor.reversed()
-    if shape := options.get("reshape"):
-        tensor = reshaped(tensor, _resolved(name, tensor, shape))
-    return tensor.squeezed() if options.get("squeeze") else tensor
 
 
 def _values(name: str, tensor: Tensor, options: Options) -> Tensor:
@@ -180,48 +158,3 @@ def _values(name: str, tensor: Tensor, options: Options) -> Tensor:
             narrow.widened(tensor), target, _tolerance(options), name, "add --lossy to round and saturate"
         )
     return tensor
-
-
-def _parse_slice(text: str) -> list[slice | int | EllipsisType]:
-    entries: list[slice | int | EllipsisType] = []
-    for word in "".join(text.split()).removeprefix("[").removesuffix("]").removesuffix(",").split(","):
-        if word == "..." and ... not in entries:
-            entries.append(...)
-        elif word and (found := _SLICE_ENTRY.fullmatch(word)):
-            entries.append(
-                slice(*(number and int(number) for number in found.groups())) if ":" in word else int(word)
-            )
-        else:
-            raise TensorconvError(
-                f"--slice does not understand '{word}'; write it as in NumPy, like 0:10,:,::2"
-            )
-    return entries
-
-
-def _full_index(
-    name: str, shape: tuple[int, ...], entries: list[slice | int | EllipsisType]
-) -> list[slice | int]:
-    """An entry for each axis."""
-    index = [entry for entry in entries if not isinstance(entry, EllipsisType)]
-    what = f"'{name}' ({spell_shape(shape)})"
-    if len(index) > len(shape):
-        raise TensorconvError(
-            f"--slice has more entries than {what} has axes; --var picks the arrays to slice"
-        )
-    gap = entries.index(...) if ... in entries else len(index)
-    index[gap:gap] = [slice(None)] * (len(shape) - len(index))
-    if any(
-        isinstance(at, int) and not -extent <= at < extent for at, extent in zip(index, shape, strict=True)
-    ):
-        raise TensorconvError(f"--slice has an index outside {what}; indices count from 0")
-    return index
-
-
-def _resolved(name: str, tensor: Tensor, shape: Listed[int]) -> tuple[int, ...]:
-    known = math.prod(extent for extent in shape if extent != -1)
-    resolved = [tensor.size // known if extent == -1 and known else extent for extent in shape]
-    if list(shape).count(-1) > 1 or min(resolved) < 0 or math.prod(resolved) != tensor.size:
-        raise TensorconvError(
-            f"--reshape cannot make {spell_shape(shape)} of '{name}' ({spell_shape(tensor.shape)})"
-        )
-    return check_shape(resolved)
