@@ -8,7 +8,9 @@ import scipy.sparse
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from tensorconv.core.arrow.exporting import prepared
 from tensorconv.core.nodes.arrays import Categories, Texts, Times
+from tensorconv.core.nodes.lists import row_count
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.traits import Class, Traits
 from tensorconv.core.nodes.tree import UNSET, Opaque, Record, Records, Scalar, Sequence, Stack, Table, Text
@@ -170,3 +172,7 @@ def plain_values(node):
     values = [value for value in values_of(node) if value not in (None, "")]
     parts = ((value.real, value.imag) if isinstance(value, complex) else (value,) for value in values)
     return found + [part for each in parts for part in each]
+
+
+def to_arrow(column):
+    return prepared(column, "").take(slice(0, row_count(column)), None)

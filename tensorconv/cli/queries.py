@@ -66,7 +66,7 @@ def inspect(
     """
     import shutil
 
-    from tensorconv.cli import reports
+    from tensorconv.cli import json_reports, reports
     from tensorconv.ops.describe import Details, describe
 
     width = shutil.get_terminal_size().columns - 2 if show and not as_json else None
@@ -84,7 +84,7 @@ def inspect(
             continue
         tell(report.notes, quiet=quiet)
         if as_json:
-            print(reports.as_json(report))
+            print(json_reports.as_json(report))
         else:
             print_lines([""] * (number > 0))
             reports.print_report(report, everything=everything or bool(given["var"]))

@@ -1,7 +1,8 @@
 """What a file may ask for. Each limit is far above real data, and is explained in docs/limits.md."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from tensorconv.core.errors import FormatError, LimitError
 from tensorconv.core.running.system import installed_memory
@@ -40,17 +41,35 @@ def check_memory(size: int, what: str) -> None:
         raise LimitError(f"{what} would take {spell_size(size)} of memory, of {spell_size(installed)} in all")
 
 
+class Extent(NamedTuple):
+    """What one more place for an item adds to a tree."""
+
+    items: int
+    height: int
+
+
 class TreeBudget:
     """Counts the items of a tree as a reader builds it."""
 
     def __init__(self) -> None:
-        self._items = 0
-        self._repeated = 0
+        self._items = self._repeated = self._deepest = 0
+
+    def measure(self, depth: int) -> Callable[[], Extent]:
+        """Call it before building an item at `depth`, and call the result after that."""
+        items, deepest, self._deepest = self._items, self._deepest, depth
+
+        def finish() -> Extent:
+            height, self._deepest = self._deepest - depth, max(self._deepest, deepest)
+            return Extent(self._items - items, height)
+
+        return finish
 
     def spend(self, depth: int, items: int = 1, *, repeated: bool = False) -> None:
         """Count `items` at `depth`. They are `repeated` if a shared reference leads to them again."""
         self._items += items
         self._repeated += items * repeated
+        if depth > self._deepest:
+            self._deepest = min(depth, MAX_DEPTH)
         if depth > MAX_DEPTH:
             raise LimitError(f"items are nested more than {MAX_DEPTH} deep")
         if self._items > MAX_ITEMS:

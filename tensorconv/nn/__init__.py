@@ -1,1 +1,4 @@
-"""A Torch7 network as typed layers: recognition, shape inference and exact rewrites, for all exporters."""
+"""A Torch7 network, lowered once to a flat graph with shapes, from which the exporters write.
+
+saved modules -> `classes` -> `layers` and containers (`network`) -> `run` -> `operations` in a `graph`
+"""

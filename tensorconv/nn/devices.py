@@ -10,10 +10,10 @@ import numpy as np
 from tensorconv.core.errors import LossError
 from tensorconv.core.nodes.traits import Class
 from tensorconv.core.nodes.tree import Node, Record, Scalar, Sequence, Text, with_traits
+from tensorconv.core.nodes.walking import rewritten
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.wording import listing
 from tensorconv.nn.parameters import SYSTEM
-from tensorconv.nn.retyping import rewritten
 
 _Settings: TypeAlias = dict[str, float | bool]
 

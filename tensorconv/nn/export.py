@@ -15,6 +15,5 @@ ONLY_FILE = ""
 class Export(NamedTuple):
     files: Mapping[str, Content]  # by their paths inside the output, or else the `ONLY_FILE`
     notes: Sequence[str] = ()
-    caveats: Sequence[
-        str
-    ] = ()  # notes on a fault of the target's runtime, which another exporter would avoid
+    # Notes on a fault of the target's runtime, which another exporter would avoid.
+    caveats: Sequence[str] = ()

@@ -1,30 +1,15 @@
 """--dtype on a Torch7 model, which then runs as it would after `model:float()` or `model:double()`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from tensorconv.core.nodes.tree import Container, Node, Record, Scalar, Text, with_traits
-from tensorconv.core.nodes.walking import once_for_each_item, rebuilt, stored_nodes
+from tensorconv.core.nodes.tree import Node, Record, Scalar, Text
+from tensorconv.core.nodes.walking import rewritten, stored_nodes
 from tensorconv.core.tensors.casting import Tolerance
 from tensorconv.core.tensors.sharing import cast_shared
 from tensorconv.core.tensors.storage import DType
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.nn.elements import TYPE_NAMES
 from tensorconv.nn.parameters import is_module, parameters_of
-
-
-def rewritten(path: str, root: Node, change: Callable[[str, Node], Node]) -> Node:
-    """`change` of every node, innermost first, and of those in a container's native state. Stacks stay."""
-
-    def with_parts(name: str, node: Node) -> Node:
-        if isinstance(node, Container):
-            node = rebuilt(name, node, visit, lambda _, rows: rows)
-        if (native := node.traits.native) is not None:
-            node = with_traits(node, node.traits._replace(native=visit(name, native)))
-        return change(name, node)
-
-    visit = once_for_each_item(with_parts)
-    return visit(path, root) or root
 
 
 def retyped(path: str, model: Record, dtype: DType, tolerance: Tolerance) -> Node:

@@ -47,5 +47,5 @@ class _MappedRows(Storage):
 
 def _applied(function: RowFunction, tensor: Tensor, rows: slice) -> Array:
     with np.errstate(all="ignore"):
-        values = tensor[rows, *[slice(None)] * (tensor.ndim - 1)].values()
+        values = tensor[rows].values()
         return function(values.astype(np.float64, order="C"), rows)

@@ -9,7 +9,7 @@ from tensorconv.core.errors import LossError, TensorconvError, blaming
 from tensorconv.core.files import compression
 from tensorconv.core.files.outputs import FileIdentity, Outputs, identities, is_stream
 from tensorconv.core.files.scratch import accessing_scratch, scratch_file
-from tensorconv.core.files.source import CHUNK_BYTES, FileSource
+from tensorconv.core.files.source import CHUNK_BYTES, SCRATCH, FileSource
 from tensorconv.core.files.unpacking import queuing_streams
 from tensorconv.core.names import renamings
 from tensorconv.core.nodes.tree import Node, Table
@@ -24,7 +24,6 @@ from tensorconv.ops.jobs import Job
 from tensorconv.ops.options import Options
 from tensorconv.ops.prepare import merged, prepared, read_options
 from tensorconv.ops.targets import Target, split_name
-from tensorconv.registry.holds import Layout
 from tensorconv.registry.presets import Preset
 
 
@@ -125,7 +124,7 @@ def _plan(root: Node, job: Job, options: Options) -> tuple[list[_Output], list[s
     notes = plan.losses + plan.changes
 
     assert target.format.holds
-    if target.format.holds.layout not in (Layout.ONE, Layout.TABLE):
+    if not target.format.holds.layout.is_one_item:
         return [_Output(job.output, plan.root, target)], notes
     arrays = variables(plan.root)
     if len(arrays) == 1:
@@ -175,7 +174,7 @@ def _write(root: Node, target: Target, file: BinaryIO) -> None:
         write(root, plain, settings)
         plain.flush()
     with plain:
-        compression.wrap(FileSource(plain, "a scratch file"), target.wrapper, file)
+        compression.wrap(FileSource(plain, SCRATCH), target.wrapper, file)
 
 
 def _is_written(output: _Output) -> bool:

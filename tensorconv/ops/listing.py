@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from tensorconv.core.names import distinct
 from tensorconv.core.nodes import times
 from tensorconv.core.nodes.arrays import Categories, Dense, Texts, Times
 from tensorconv.core.nodes.columns import column_of, gapped_numbers
@@ -21,7 +22,7 @@ from tensorconv.core.nodes.tree import (
     Table,
     Text,
 )
-from tensorconv.core.nodes.walking import UNNAMED, children, joined, record_of
+from tensorconv.core.nodes.walking import UNNAMED, children, joined
 from tensorconv.core.tensors.boxes import contiguous_extents
 from tensorconv.core.tensors.tensor import Tensor
 
@@ -44,9 +45,7 @@ def lines_of(root: Node, *, every_item: bool) -> list[Line]:
         and not isinstance(getattr(root, "items", None), Stack)
     )
     lines = list(_lines("" if isinstance(root, Container) else UNNAMED, root, every_item))[is_file:]
-    names = record_of(
-        [(line.name, line.node) for line in lines], []
-    ).fields  # A key with a dot can spell a path.
+    names = distinct([line.name for line in lines])  # A key with a dot can spell a path.
     return [line._replace(name=name) for line, name in zip(lines, names, strict=True)]
 
 

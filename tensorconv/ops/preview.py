@@ -24,7 +24,7 @@ def preview(tensor: Tensor, width: int) -> str | Picture:
     if tensor.size <= _MAX_NUMBERS:
         return np.array2string(to_array(tensor), max_line_width=width, precision=6)
     if squeezed.ndim == 1:
-        ends = (squeezed[: _MAX_NUMBERS // 5,], squeezed[-_MAX_NUMBERS // 5 :,])
+        ends = (squeezed[: _MAX_NUMBERS // 5], squeezed[-_MAX_NUMBERS // 5 :])
         head, tail = (np.array2string(to_array(end), max_line_width=width, precision=6) for end in ends)
         return f"{head[:-1]}\n ...\n {tail[1:]}"
     return _picture(squeezed, width)

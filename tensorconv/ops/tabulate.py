@@ -110,7 +110,7 @@ def _as_rows(node: Node) -> Node | None:
         items = [_as_rows(item) or item if isinstance(item, Sequence) else item for item in items]
     column = column_of(items)
     if isinstance(column, Dense) and len(column.shape) == 1 and not is_vector(node.shape):
-        return column.rearranged(lambda tensor: reshaped(tensor, node.shape[::-1]).reversed())
+        return column.rearranged(lambda tensor: reshaped(tensor, node.shape, "F"))
     if isinstance(column, Table) or (isinstance(column, Dense) and len(column.shape) <= 2):
         return column
     if gapped_numbers(column) and is_vector(node.shape):

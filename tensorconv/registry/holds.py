@@ -16,6 +16,10 @@ class Layout(Enum):
     FLAT = "named arrays"  # a `Record` of leaves, under dotted names
     NESTED = "nested arrays"  # a plain `Record`, unless it keeps `ANY_ROOT`
 
+    @property
+    def is_one_item(self) -> bool:
+        return self in (Layout.ONE, Layout.TABLE)
+
 
 class Keeps(Flag):
     """What a format has a place for. Beside each stands what a writer gets if it has none."""
@@ -49,9 +53,8 @@ class Keeps(Flag):
     CLASS_NAMES = auto()  # as ANY_CLASS, for the name of a struct's class alone
     ANY_ROOT = auto()  # a plain `Record` of variables
     TYPES = auto()  # Without it, an array can be read back as another type, or as text.
-    KINDS = (
-        auto()
-    )  # Without it, a list of like items can be read back as an array, and a vector without its 1s.
+    # Without it, a list of like items can be read back as an array, and a vector without its 1s.
+    KINDS = auto()
 
     ANY_TEXT = TEXT | NUL_TEXT | RAW_TEXT
     TYPED = TYPES | KINDS
@@ -80,9 +83,8 @@ class Holds(NamedTuple):
     dtypes: tuple[str, ...] = ALL_TYPES  # Narrow floats that are not listed are widened.
     layout: Layout = Layout.ONE
     keeps: Keeps = ARRAYS
-    classes: tuple[
-        str, ...
-    ] = ()  # the systems whose classes it holds, and whose field names it then takes as they are
+    # The systems whose classes it holds, and whose field names it then takes as they are.
+    classes: tuple[str, ...] = ()
     names: NameRule = NameRule()
     field_names: NameRule | None = None  # if a struct's differ from `names`
     column_names: NameRule | None = None  # if a table's differ from `names`

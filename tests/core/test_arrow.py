@@ -7,18 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tensorconv.core.arrow.exporting import prepared, record_batches
+from tensorconv.core.arrow.exporting import record_batches
 from tensorconv.core.arrow.importing import table_from_batches, table_from_stream
 from tensorconv.core.errors import LossError
 from tensorconv.core.nodes.columns import some_rows
 from tensorconv.core.nodes.kinds import kind_of
-from tensorconv.core.nodes.lists import row_count
 from tensorconv.core.nodes.tree import UNSET, Record, Scalar, Sequence, Text
 from tensorconv.core.tensors.tensor import Tensor
-
-
-def to_arrow(column):
-    return prepared(column, "").take(slice(0, row_count(column)), None)
+from tests.trees import to_arrow
 
 
 def imported(array):

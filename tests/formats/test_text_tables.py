@@ -13,12 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorconv
-from tensorconv.core import arrow
 from tensorconv.core.running.scope import job_scope
 from tensorconv.formats import ReadOptions
 from tensorconv.formats.text import blocks
 from tensorconv.ops.inputs import open_document
 from tests.support import shell
+from tests.trees import to_arrow
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorconv.TensorconvWarning")
 
@@ -28,7 +28,7 @@ def read(text, name="table", table=False):
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
     with job_scope():
         document = open_document(name, options=ReadOptions(table))
-        columns = {key: arrow.to_arrow(column).to_pylist() for key, column in document.root.columns.items()}
+        columns = {key: to_arrow(column).to_pylist() for key, column in document.root.columns.items()}
     return columns, " | ".join(document.notes + document.losses)
 
 

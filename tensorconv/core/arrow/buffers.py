@@ -92,9 +92,7 @@ def strings_of(array: ArrowArray) -> Strings:
     """Of `string` and `binary`, large or not."""
     offsets, missing = offsets_of(array), missing_of(array)
     data = np.frombuffer(array.buffers()[2] or b"", np.uint8)
-    if (
-        missing is not None and (lengths := np.diff(offsets))[missing].any()
-    ):  # A null may have bytes under it.
+    if missing is not None and (lengths := np.diff(offsets))[missing].any():  # bytes under a null
         return Strings.gathered(data, offsets[:-1], np.where(missing, -1, lengths))
     return Strings(data[offsets[0] : offsets[-1]], offsets - offsets[0], missing)
 

@@ -23,9 +23,8 @@ from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 
 BATCH_BYTES = 4 * 2**20
-_FEWEST_ROWS = (
-    2**10
-)  # Fewer would make the work for each column of a wide table outweigh that for its values.
+# Fewer would make the work for each column of a wide table outweigh that for its values.
+_FEWEST_ROWS = 2**10
 _MOST_BYTES = 32 * 2**20
 
 
@@ -76,7 +75,7 @@ def _array(array: Dense, name: str) -> Column:
         kinds.append(pa.list_(kinds[-1], extent))
 
     def take(rows: slice, missing: Array | None) -> ArrowArray:
-        part = array.rearranged(lambda tensor: tensor[rows, *[slice(None)] * (tensor.ndim - 1)])
+        part = array.rearranged(lambda tensor: tensor[rows])
         values = convert(part, missing if len(kinds) == 1 else None)
         for depth, kind in zip(range(len(kinds) - 1, 0, -1), kinds[1:], strict=True):
             nulls = validity(missing if depth == 1 else None)
@@ -150,7 +149,7 @@ def _stack(stack: Stack, name: str) -> Column:
         return inner
     gaps = stack.gaps.opened()
     return inner._replace(
-        take=lambda rows, missing: inner.take(rows, _either(missing, gaps[rows,].values() != 0))
+        take=lambda rows, missing: inner.take(rows, _either(missing, gaps[rows].values() != 0))
     )
 
 
@@ -159,7 +158,7 @@ def _lists(lists: Lists, name: str) -> Column:
     kind = pa.large_list(elements.kind)
 
     def take(rows: slice, missing: Array | None) -> ArrowArray:
-        starts, lengths = (part[rows,].values().astype(np.int64) for part in (lists.starts, lists.lengths))
+        starts, lengths = (part[rows].values().astype(np.int64) for part in (lists.starts, lists.lengths))
         low, high = (int(starts.min()), int((starts + lengths.clip(0)).max())) if len(starts) else (0, 0)
         places = Strings.gathered(np.arange(high - low), starts - low, lengths)
         values = elements.take(slice(low, high), None)

@@ -118,7 +118,7 @@ def _as_lists(nodes: list[Node | None], tensors: list[Tensor]) -> Lists:
     elements: Node
     if tensors and all(is_vector(tensor.shape) for tensor in tensors):
         lengths = np.array([-1 if node is None else _size(node) for node in nodes])
-        values = collect(chain.from_iterable(map(byte_blocks, tensors)), "a scratch file")
+        values = collect(chain.from_iterable(map(byte_blocks, tensors)))
         elements = Tensor.stored(values, 0, tensors[0].dtype.newbyteorder("<"), (int(lengths.clip(0).sum()),))
     else:
         as_rows = any(node.ndim > 1 and not is_vector(node.shape) for node in tensors)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorconv.core.files.scratch import collect
-from tensorconv.core.files.source import MemorySource, Pieced, Source
+from tensorconv.core.files.source import SCRATCH, MemorySource, Pieced, Source
 from tensorconv.core.tensors.copy import as_bytes
 from tensorconv.core.tensors.storage import Array, DType
 from tensorconv.core.tensors.tensor import Tensor
@@ -17,7 +17,7 @@ class Shelf:
     """The room that lanes share."""
 
     def __init__(self) -> None:
-        self.source: Source = MemorySource(b"", "a scratch file")
+        self.source: Source = MemorySource(b"", SCRATCH)
         self._waiting: list[memoryview] = []
         self._size = 0
 

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary, finalize
 import numpy as np
 
 from tensorconv.core.errors import accessing
-from tensorconv.core.files.source import FileSource, MemorySource, Source, Window
+from tensorconv.core.files.source import SCRATCH, FileSource, MemorySource, Source, Window
 from tensorconv.core.running import system
 from tensorconv.core.wording import spell_size
 
@@ -92,7 +92,7 @@ class _Spool(FileSource):
     """A scratch file that holds runs of bytes end to end."""
 
     def __init__(self) -> None:
-        super().__init__(scratch_file(), "a scratch file")
+        super().__init__(scratch_file(), SCRATCH)
         _descriptors.charge(self, 1)
 
     def write(self, offset: int, data: bytes | memoryview) -> None:
@@ -111,7 +111,7 @@ def _spool() -> Iterator[_Spool]:
     _idle[user] = spool
 
 
-def collect(chunks: Iterable[bytes | memoryview], name: str) -> Source:
+def collect(chunks: Iterable[bytes | memoryview], name: str = SCRATCH) -> Source:
     """Keep a stream of bytes so that it can be read at any offset."""
     stream = iter(chunks)
     held: list[bytes | memoryview] = []

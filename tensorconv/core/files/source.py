@@ -14,6 +14,7 @@ from tensorconv.core.running import system
 from tensorconv.core.wording import counted
 
 CHUNK_BYTES = 2**20
+SCRATCH = "a scratch file"  # the name of a source that is no user's file
 _WINDOW_BYTES = 2**14
 
 
@@ -185,7 +186,7 @@ class Pieced(Source):
     """Pieces end to end. Piece k lies between `bounds[k]` and `bounds[k + 1]`, and `locate(k)` finds its bytes."""
 
     def __init__(self, bounds: Sequence[int], locate: Callable[[int], tuple[Source, int]]) -> None:
-        self.name = "a scratch file"
+        self.name = SCRATCH
         self.size = bounds[-1]
         self._bounds = bounds
         self._locate = locate

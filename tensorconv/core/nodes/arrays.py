@@ -123,11 +123,8 @@ def _stored(stream: Iterable[Strings]) -> tuple[Storage, ...]:
             end = offsets[-1]
             yield offsets[:-1]
 
-    text = SourceStorage(collect(data(), "a scratch file"), 0, _BYTE)
-    places = [
-        SourceStorage(collect(map(as_bytes, part), "a scratch file"), 0, _LONG)
-        for part in (starts(), lengths)
-    ]
+    text = SourceStorage(collect(data()), 0, _BYTE)
+    places = [SourceStorage(collect(map(as_bytes, part)), 0, _LONG) for part in (starts(), lengths)]
     return (*places, text)
 
 

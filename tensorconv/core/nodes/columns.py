@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from tensorconv.core.tensors.casting import Tolerance, always_fits, cast
 from tensorconv.core.tensors.copy import as_bytes, reshaped, to_array
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import Array, SourceStorage, Storage
-from tensorconv.core.tensors.tensor import Tensor
+from tensorconv.core.tensors.tensor import Order, Tensor
 
 _FLAG = np.dtype(np.bool_)
 
@@ -109,17 +110,17 @@ def _with_missing(rows: Dense, gaps: Tensor) -> Dense | None:
 def masked(tensor: Tensor, gaps: Tensor, fill: float) -> Tensor:
     """`tensor` with `fill` in each row where `gaps` is not 0."""
 
-    step, rest = max(BATCH_ITEMS // max(math.prod(tensor.shape[1:]), 1), 1), [slice(None)] * (tensor.ndim - 1)
+    step = max(BATCH_ITEMS // max(math.prod(tensor.shape[1:]), 1), 1)
 
     def block(values: Tensor, marks: Tensor, start: int) -> Array:
-        part = to_array(values[start : start + step, *rest])
-        part[marks[start : start + step,].values() != 0] = fill
+        part = to_array(values[start : start + step])
+        part[marks[start : start + step].values() != 0] = fill
         return part
 
     def load() -> Storage:
         values, marks = tensor.opened(), gaps.opened()
         blocks = (as_bytes(block(values, marks, start)) for start in range(0, tensor.shape[0], step))
-        return SourceStorage(collect(blocks, "a scratch file"), 0, tensor.dtype)
+        return SourceStorage(collect(blocks), 0, tensor.dtype)
 
     return Tensor.deferred(remembered(load), tensor.dtype, tensor.shape)
 
@@ -133,12 +134,13 @@ def table_of(records: Records) -> Table:
     )
 
 
+def columns_of(matrix: Dense) -> list[Dense]:
+    return [matrix.rearranged(itemgetter((slice(None), at))) for at in range(matrix.shape[1])]
+
+
 def named_columns(matrix: Tensor) -> Table:
     """A matrix that has `column_names` as a table."""
-    columns: dict[str, Node] = {
-        name: matrix[slice(None), at] for at, name in enumerate(matrix.traits.column_names)
-    }
-    return Table(columns, matrix.shape[0])
+    return Table({name: matrix[:, at] for at, name in enumerate(matrix.traits.column_names)}, matrix.shape[0])
 
 
 def as_matrix(table: Table) -> Tensor | None:
@@ -151,10 +153,14 @@ def as_matrix(table: Table) -> Tensor | None:
     if len(columns) < max(len(table.columns), 2):
         return None
     dtype, remedy = np.result_type(*(column.dtype for column in columns.values())), "pick columns with --var"
-    vectors = [
-        reshaped(cast(column, dtype, Tolerance.EXACT, name, remedy), (table.rows,))
-        for name, column in columns.items()
-    ]
+    return side_by_side(
+        {name: cast(column, dtype, Tolerance.EXACT, name, remedy) for name, column in columns.items()}
+    )
+
+
+def side_by_side(columns: dict[str, Tensor]) -> Tensor:
+    """Vectors of one type and length as the named columns of a matrix."""
+    vectors = [reshaped(column, (column.size,)) for column in columns.values()]
     return replace(stacked_tensors(vectors).reversed(), traits=Traits(column_names=tuple(columns)))
 
 
@@ -187,7 +193,7 @@ def some_rows(table: Table, rows: slice) -> Table:
         if isinstance(column, Sparse):
             return column.part(range(table.rows)[rows], range(column.shape[1]))
         if isinstance(column, Dense):
-            return column.rearranged(lambda tensor: tensor[rows, *[slice(None)] * (tensor.ndim - 1)])
+            return column.rearranged(lambda tensor: tensor[rows])
         if isinstance(column, Text):
             return replace(column, rows=column.rows[rows])
         if isinstance(column, Table):
@@ -211,14 +217,12 @@ def some_rows(table: Table, rows: slice) -> Table:
     return replace(table, columns={key: cut(column) for key, column in table.columns.items()}, rows=count)
 
 
-def as_vector(array: Dense, order: str = "C") -> Dense:
+def as_vector(array: Dense, order: Order = "C") -> Dense:
     """The elements along one axis, in `order`."""
     if is_vector(array.shape) and array.shape:
         axis = array.shape.index(array.size)
         return array.rearranged(lambda tensor: tensor.permuted([axis]))
-    return array.rearranged(
-        lambda tensor: reshaped(tensor.reversed() if order == "F" else tensor, (array.size,))
-    )
+    return array.rearranged(lambda tensor: reshaped(tensor, (array.size,), order))
 
 
 def as_texts(node: Node) -> Texts | None:
@@ -239,10 +243,7 @@ def as_texts(node: Node) -> Texts | None:
         if not all(isinstance(filler, Text) for filler in stack.fillers):
             return None
         texts = replace(texts, lengths=masked(texts.lengths, stack.gaps, 0))
-    shape = node.shape
-    return replace(
-        texts.rearranged(lambda tensor: reshaped(tensor, shape[::-1]).reversed()), traits=node.traits
-    )
+    return replace(texts.rearranged(lambda tensor: reshaped(tensor, node.shape, "F")), traits=node.traits)
 
 
 def as_list(texts: Texts) -> Sequence:

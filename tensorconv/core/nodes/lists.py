@@ -32,8 +32,8 @@ class Lists(Packed):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return replace(self, starts=self.starts[index,], lengths=self.lengths[index,])
-        return self._item(self.starts[index,].values().item(), self.lengths[index,].values().item())
+            return replace(self, starts=self.starts[index], lengths=self.lengths[index])
+        return self._item(self.starts[index].values().item(), self.lengths[index].values().item())
 
     def __iter__(self) -> Iterator[Node | None]:
         starts, lengths = (
@@ -54,7 +54,7 @@ class Lists(Packed):
             return None
         elements = self.elements
         if isinstance(elements, Tensor):
-            return elements[slice(start, start + length), *[slice(None)] * (elements.ndim - 1)]
+            return elements[start : start + length]
         run = some_rows(Table({"": elements}, row_count(elements)), slice(start, start + length)).columns[""]
         return records_of(run) if isinstance(run, Table) else as_list(run) if isinstance(run, Texts) else run
 

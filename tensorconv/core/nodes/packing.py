@@ -11,6 +11,7 @@ from tensorconv.core.nodes.arrays import Categories, Dense, Texts, Times
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.traits import PLAIN
 from tensorconv.core.nodes.tree import (
+    MAX_FILLERS,
     Items,
     Node,
     Record,
@@ -24,8 +25,6 @@ from tensorconv.core.tensors.copy import byte_blocks
 from tensorconv.core.tensors.storage import SourceStorage, Storage
 from tensorconv.core.tensors.tensor import Tensor
 
-_MAX_FILLERS = 255
-
 
 def packed(items: Items) -> Stack | None:
     """The items as a stack, if all but the holes and the empty ones are alike. Numbers stay unread."""
@@ -36,7 +35,7 @@ def packed(items: Items) -> Stack | None:
     for index, item in enumerate(items):
         if (kind := _filler_kind(item)) is None:
             filled.append(item)
-        elif kind in fillers or len(fillers) < _MAX_FILLERS:
+        elif kind in fillers or len(fillers) < MAX_FILLERS:
             gaps[index] = fillers.setdefault(kind, (len(fillers) + 1, item))[0]
         else:
             return None
@@ -112,6 +111,6 @@ def stacked_tensors(tensors: list[Tensor]) -> Tensor:
 
     def load() -> Storage:
         blocks = (block for tensor in tensors for block in byte_blocks(tensor))
-        return SourceStorage(collect(blocks, "a scratch file"), 0, dtype.newbyteorder("<"))
+        return SourceStorage(collect(blocks), 0, dtype.newbyteorder("<"))
 
     return Tensor.deferred(remembered(load), dtype, (len(tensors), *tensors[0].shape))

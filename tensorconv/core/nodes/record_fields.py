@@ -39,12 +39,12 @@ class _Groups:
         self.flat = reshaped(records, (records.size,))
         self.width = sum(records.dtype[name].itemsize for name in self.names)
         self.length = max(GROUP_BYTES // max(records.dtype.itemsize, 1), 1)
-        self.scratch = remembered(lambda: collect(self._pieces(), "a scratch file"))
+        self.scratch = remembered(lambda: collect(self._pieces()))
 
     def _pieces(self) -> Iterator[bytes]:
         flat = self.flat.opened()
         for start in range(0, flat.size, self.length):
-            group = flat[start : start + self.length,].values()
+            group = flat[start : start + self.length].values()
             yield from (_bytes_of(group[name]) for name in self.names)
 
 
@@ -66,7 +66,7 @@ class _Field(Source):
         groups, width = self._groups, self._width
         (first, skip), count = divmod(offset, width), len(into) // width
         if count * groups.flat.dtype.itemsize <= GLANCE_BYTES and width <= GLANCE_BYTES:
-            values = groups.flat[first : -(-(offset + len(into)) // width),].values()
+            values = groups.flat[first : -(-(offset + len(into)) // width)].values()
             into[:] = _bytes_of(values[self.name])[skip : skip + len(into)]
             return
         scratch = groups.scratch()

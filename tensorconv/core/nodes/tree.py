@@ -179,14 +179,13 @@ class Stack(Packed):
     def __getitem__(self, index: Any) -> Any:
         rows = self.rows
         if isinstance(index, slice):
-            gaps = self.gaps and self.gaps[index,]
+            gaps = self.gaps and self.gaps[index]
             if isinstance(rows, Records):
                 fields = {name: items[index] for name, items in rows.fields.items()}
                 return Stack(
                     Records(fields, (len(range(len(self))[index]),), rows.traits), gaps, self.fillers
                 )
-            rest = [slice(None)] * (len(rows.shape) - 1)
-            return Stack(rows.rearranged(lambda tensor: tensor[index, *rest]), gaps, self.fillers)
+            return Stack(rows.rearranged(lambda tensor: tensor[index]), gaps, self.fillers)
         at = range(len(self))[index]
         return next(iter(self[at : at + 1]))
 
@@ -250,6 +249,7 @@ Container: TypeAlias = Record | Sequence | Records | Table
 Node: TypeAlias = Leaf | Container
 AnyNode = TypeVar("AnyNode", bound=Node)
 
+MAX_FILLERS = 255  # A gap is one byte.
 UNSET = Tensor.of(np.empty((0, 0)))  # what a cell or field holds until something is put there
 NULL = "None"  # the kind of an `Opaque` that stands for no value at all
 

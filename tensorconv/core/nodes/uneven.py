@@ -34,9 +34,10 @@ class Uneven(Packed):
         if chosen.step != 1:
             return list(self)[index]
         offsets = self.offsets[chosen.start : chosen.start + len(chosen) + 1]
-        run, contents = slice(int(offsets[0]), int(offsets[-1])), self.contents
-        part = contents[run,] if isinstance(contents, Tensor) else contents[run]
-        return Uneven(part, offsets - run.start, self.shapes[index], self.gaps[index], self.fillers)
+        run = slice(int(offsets[0]), int(offsets[-1]))
+        return Uneven(
+            self.contents[run], offsets - run.start, self.shapes[index], self.gaps[index], self.fillers
+        )
 
     def __iter__(self) -> Iterator[Node | None]:
         for start in range(0, len(self), _BATCH):

@@ -20,6 +20,7 @@ from tensorconv.core.nodes.tree import (
     Sequence,
     Table,
     items_of,
+    with_traits,
 )
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.tensor import Tensor
@@ -177,6 +178,20 @@ def once_for_each_item(change: Change) -> Change:
         return results[id(node)][1]
 
     return remembering
+
+
+def rewritten(path: str, root: Node, change: Callable[[str, Node], Node]) -> Node:
+    """`change` of every node, innermost first, and of those in a container's native state. Stacks stay."""
+
+    def with_parts(name: str, node: Node) -> Node:
+        if isinstance(node, Container):
+            node = rebuilt(name, node, visit, lambda _, rows: rows)
+        if (native := node.traits.native) is not None:
+            node = with_traits(node, node.traits._replace(native=visit(name, native)))
+        return change(name, node)
+
+    visit = once_for_each_item(with_parts)
+    return visit(path, root) or root
 
 
 def record_of(pairs: list[tuple[str, Node]], notes: list[str], *, last_wins: bool = False) -> Record:

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from tensorconv.core.files.scratch import accessing_scratch, memory_in_use, reserve, scratch_file, writing_to
-from tensorconv.core.files.source import FileSource
+from tensorconv.core.files.source import SCRATCH, FileSource
 from tensorconv.core.limits import check_memory
 from tensorconv.core.running import progress
 from tensorconv.core.running.parallel import Result, allowed_threads, parallel_map
@@ -31,7 +31,7 @@ from tensorconv.core.tensors.storage import (
     Storage,
     View,
 )
-from tensorconv.core.tensors.tensor import Tensor, dense_strides
+from tensorconv.core.tensors.tensor import Order, Tensor, dense_strides
 
 BLOCK_BYTES = 2**20
 PIECE_BYTES = 16 * 2**20
@@ -120,8 +120,10 @@ def as_bytes(block: Array) -> memoryview:
     return block.reshape(-1).view(np.uint8).data
 
 
-def reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:
-    """The same elements, in C order, under another shape of the same size."""
+def reshaped(tensor: Tensor, shape: Sequence[int], order: Order = "C") -> Tensor:
+    """The same elements, in that order, under another shape of the same size."""
+    if order == "F":
+        return reshaped(tensor.reversed(), shape[::-1]).reversed()
     if tensor.is_c_ordered():
         return Tensor(tensor.storage, View(tuple(shape), dense_strides(tuple(shape)), tensor.view.offset))
     return Tensor.dense(DeferredStorage(tensor.dtype, remembered(lambda: _rewritten(tensor))), shape)
@@ -142,7 +144,7 @@ def _in_scratch(shape: Shape, dtype: DType, fill: Callable[[_Put], Iterable[obje
         reserve(file, 0, math.prod(shape) * dtype.itemsize)
         for _ in fill(partial(write_box, file, 0, shape)):
             pass
-        return SourceStorage(FileSource(file, "a scratch file"), 0, dtype)
+        return SourceStorage(FileSource(file, SCRATCH), 0, dtype)
 
 
 def _opened_to_be_read(tensor: Tensor) -> Tensor:

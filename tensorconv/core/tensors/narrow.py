@@ -23,6 +23,9 @@ class _Widening(Storage):
             return np.asarray(np.left_shift(bits, 16, dtype=np.uint32)).view(np.float32)
         return np.asarray(_values(self.name)[bits])
 
+    def expect(self, view: View) -> None:
+        self.bits.expect(view)
+
     def opened(self) -> Storage:
         return _Widening(self.name, self.bits.opened())
 

@@ -101,7 +101,7 @@ class Sparse:
                 block[positions[inside] - start] = values[inside]
                 yield as_bytes(block)
 
-        return SourceStorage(collect(blocks(), "a scratch file"), 0, self.dtype)
+        return SourceStorage(collect(blocks()), 0, self.dtype)
 
 
 def _within(indices: Array, chosen: range) -> tuple[Array, Array]:

@@ -114,10 +114,11 @@ class Tensor:
         """The axes from the slowest to the fastest in the storage. Repeats cost nothing, so they lead."""
         return sorted(range(self.ndim), key=lambda axis: -abs(self.view.strides[axis] or math.inf))
 
-    def __getitem__(self, index: Sequence[slice | int]) -> "Tensor":
-        """Slice as NumPy does, given one entry for each axis."""
+    def __getitem__(self, index: slice | int | Sequence[slice | int]) -> "Tensor":
+        """Slice as NumPy does. Axes without an entry stay whole."""
+        entries = (index,) if isinstance(index, slice | int) else index
         shape, strides, offset = [], [], self.view.offset
-        for entry, extent, stride in zip(index, self.shape, self.view.strides, strict=True):
+        for entry, extent, stride in zip(entries, self.shape, self.view.strides, strict=False):
             if isinstance(entry, slice):
                 chosen = range(extent)[entry]
                 shape.append(len(chosen))
@@ -125,7 +126,10 @@ class Tensor:
                 offset += stride * chosen.start
             else:
                 offset += stride * range(extent)[entry]
-        return Tensor(self.storage, View(tuple(shape), tuple(strides), offset))
+        cut = len(entries)
+        return Tensor(
+            self.storage, View((*shape, *self.shape[cut:]), (*strides, *self.view.strides[cut:]), offset)
+        )
 
     def permuted(self, axes: Sequence[int]) -> "Tensor":
         shape, strides, offset = self.view

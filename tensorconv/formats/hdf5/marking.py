@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorconv.core.errors import FormatError
 from tensorconv.core.names import distinct
-from tensorconv.core.nodes.arrays import Categories, Dense, Texts, Times, batches
+from tensorconv.core.nodes.arrays import Categories, Dense, Texts, Times
 from tensorconv.core.nodes.columns import column_of, masked
 from tensorconv.core.nodes.packing import packed
 from tensorconv.core.nodes.strings import Strings
@@ -128,7 +128,7 @@ def _number(value: float) -> tuple[Plain, Marks]:
 
 def _strings(texts: Texts, aside: SetAside) -> tuple[Texts, Marks]:
     marks: Marks = {}
-    if any(lengths.min() < 0 for lengths in batches(texts.lengths)):
+    if texts.has_missing():
         marks["missing"] = aside(texts.lengths.mapped(np.dtype(bool), lambda lengths: lengths < 0))
     if all(strings.data.all() for strings in texts.batches()):
         return texts, marks

@@ -13,6 +13,7 @@ from tensorconv.core.nodes.kinds import shape_of
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.traits import PLAIN, Class, Traits
 from tensorconv.core.nodes.tree import (
+    MAX_FILLERS,
     BareKey,
     Node,
     Opaque,
@@ -34,7 +35,6 @@ from tensorconv.formats.hdf5.marks import MarkError, Marks, list_mark, mark, req
 from tensorconv.formats.hdf5.ties import Tie
 
 _COUNT_TYPES = ("int64", "float64", "complex128")
-_MAX_FILLERS = 255
 
 
 class Restorer:
@@ -151,7 +151,7 @@ class Restorer:
 
     def _gaps(self, marks: Marks, count: int) -> tuple[Tensor, tuple[Node | None, ...]]:
         names = list_mark(marks, "fillers", str, type(None))
-        require(0 < len(names) <= _MAX_FILLERS, "fillers")
+        require(0 < len(names) <= MAX_FILLERS, "fillers")
 
         def checked(gaps: Array) -> Array:
             if gaps.max() > len(names):

@@ -88,7 +88,7 @@ class Decoder:
         if isinstance(value, int) and abs(value) > 2**53:
             numbers = self._numbers([value], {int})
             return (
-                numbers[0,] if numbers else Unreadable(f"no type holds the integer {str(value)[:40]} exactly")
+                numbers[0] if numbers else Unreadable(f"no type holds the integer {str(value)[:40]} exactly")
             )
         return Scalar(value if isinstance(value, bool) else np.nan if value is None else float(value))
 

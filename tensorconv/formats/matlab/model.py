@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from tensorconv.core.errors import FormatError
-from tensorconv.core.nodes.arrays import Texts, batches
+from tensorconv.core.nodes.arrays import Texts
 from tensorconv.core.nodes.traits import Class, Traits
 from tensorconv.core.nodes.tree import (
     UNSET,
@@ -22,7 +22,7 @@ from tensorconv.core.nodes.tree import (
 )
 from tensorconv.core.nodes.walking import record_of, stored_nodes
 from tensorconv.core.tensors.casting import Tolerance, cast
-from tensorconv.core.tensors.sparse import Sparse
+from tensorconv.core.tensors.sparse import Entries, Sparse, from_places
 from tensorconv.core.tensors.storage import Array, DType, Shape
 from tensorconv.core.tensors.tensor import Tensor, real_type
 
@@ -51,6 +51,8 @@ COMPLEX_MARK = "tensorconv_complex"
 STREAMED_BYTES = 2**18
 # From this many items on, a cell or struct array is read and written by column.
 MANY_ITEMS = 64
+MAX_ROW_BYTES = 2**12  # of such a column. Larger arrays are better left in the file until they are wanted.
+MAX_STACK_GROWTH = 32  # A gap takes a whole row, so a column of little but gaps is better a list.
 DAMAGED_PART = "damaged_part"  # the name for bytes of a file that show no variable's name
 _MAX_EMPTY_ROWS = 2**12
 _PLAIN_KINDS = (Tensor, Text, Record, Sequence, Records, Sparse)
@@ -93,6 +95,12 @@ def parts_of(tensor: Tensor) -> list[Tensor]:
         return [tensor]
     part_type = real_type(tensor.dtype)
     return [tensor.mapped(part_type, np.real), tensor.mapped(part_type, np.imag)]
+
+
+def entries_of(table: Array, shape: Shape) -> Entries:
+    """Of a sparse matrix whose entries are rows of doubles: 1-based row and column, and the parts."""
+    values = table[:, 2:].copy().view(value_type(table.dtype, table.shape[1] == 4)).ravel()
+    return from_places(shape, table[:, 0] - 1, table[:, 1] - 1, values)
 
 
 def text_of(codes: Array, shape: Shape) -> Node:
@@ -214,4 +222,4 @@ def _is_plain(node: Node) -> bool:
         return False
     if isinstance(node, _PLAIN_KINDS):
         return True
-    return isinstance(node, Texts) and all(lengths.min() >= 0 for lengths in batches(node.lengths))
+    return isinstance(node, Texts) and not node.has_missing()

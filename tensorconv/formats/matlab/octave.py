@@ -106,14 +106,11 @@ class _Parser:
     def _array(self, sparse: str, single: str, is_complex: str, diagonal: str, integer: str) -> Node:
         class_type = np.dtype(integer or (np.float32 if single else np.float64))
         dtype = model.value_type(class_type, bool(is_complex))
-        width = 2 if is_complex else 1
         if sparse:
             count, (shape, _) = self._count("nnz"), self._shape()
-            table = to_array(self._numbers(_DOUBLE, (count, 2 + width)))
-            values = (
-                table[:, 2:].copy().view(model.value_type(_DOUBLE, bool(is_complex))).ravel().astype(dtype)
-            )
-            return self._sparse(shape, table[:, 0] - 1, table[:, 1] - 1, values)
+            table = to_array(self._numbers(_DOUBLE, (count, 4 if is_complex else 3)))
+            rows, columns, values = model.entries_of(table, shape)
+            return self._sparse(shape, rows, columns, values.astype(dtype))
         shape, order = self._shape()
         if diagonal:
             values = to_array(self._numbers(dtype, (min(shape),)))

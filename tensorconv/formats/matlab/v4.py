@@ -20,7 +20,7 @@ from tensorconv.core.limits import TreeBudget, check_shape
 from tensorconv.core.nodes.tree import Contents, Node, Opaque, Text, Unreadable
 from tensorconv.core.nodes.walking import UNNAMED, variables
 from tensorconv.core.tensors.copy import to_array, write_tensor
-from tensorconv.core.tensors.sparse import Entries, Sparse, from_places
+from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import DType, Shape
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats import ReadOptions, WriteOptions
@@ -110,12 +110,8 @@ def _sparse(table: Tensor) -> Sparse:
         raise FormatError("damaged: a sparse matrix has an impossible shape")
     shape = (int(extents[0]), int(extents[1]))
 
-    def entries() -> Entries:
-        numbers = to_array(table[:count, :])
-        values = numbers[:, 2:].copy().view(model.value_type(_DOUBLE, width == 4)).ravel()
-        return from_places(shape, numbers[:, 0] - 1, numbers[:, 1] - 1, values)
-
-    return Sparse(shape, model.value_type(_DOUBLE, width == 4), count, entries)
+    dtype = model.value_type(_DOUBLE, width == 4)
+    return Sparse(shape, dtype, count, lambda: model.entries_of(to_array(table[:count]), shape))
 
 
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:

@@ -59,10 +59,8 @@ def _read_member(archive: Archive, info: ZipInfo, arrays: Arrays) -> Node:
         node = arrays.read(header, cursor)
         if cursor.remaining:
             raise FormatError("its shape does not agree with its size")
-        if info.file_size == header.size:
-            cursor.source.peek(
-                0, header.size
-            )  # No value will be asked for, and the checksum covers the shape.
+        if info.file_size == header.size:  # No value will be asked for, and the checksum covers the shape.
+            cursor.source.peek(0, header.size)
     except FormatError as error:
         return Unreadable(error.cause, is_damage=True)
     return node

@@ -130,10 +130,8 @@ def _upsample(b: Builder, node: Node, upsample: op.Upsample, x: str) -> str:
 
 
 def _reshape(b: Builder, node: Node, reshape: op.Reshape, x: str, like: str = "") -> str:
-    if not like:
-        return b.add(
-            "Reshape", x, b.integers(size or 0 for size in reshape.sizes)
-        )  # 0 is as the input has it
+    if not like:  # A size of 0 is as the input has it.
+        return b.add("Reshape", x, b.integers(size or 0 for size in reshape.sizes))
     sizes = [
         b.integers([size]) if size else b.add("Shape", like, start=axis, end=axis + 1)
         for axis, size in enumerate(reshape.sizes)

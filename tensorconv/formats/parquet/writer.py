@@ -15,7 +15,7 @@ from tensorconv.core.arrow.buffers import ArrowArray, from_values, values_of
 from tensorconv.core.arrow.exporting import record_batches
 from tensorconv.core.errors import LossError
 from tensorconv.core.nodes.arrays import BATCH_ITEMS, Dense, Texts
-from tensorconv.core.nodes.columns import as_vector
+from tensorconv.core.nodes.columns import as_vector, columns_of
 from tensorconv.core.nodes.lists import row_count
 from tensorconv.core.nodes.tree import Node, Table
 from tensorconv.core.tensors.copy import reshaped
@@ -67,8 +67,8 @@ def _by_columns(matrix: Tensor, names: tuple[str, ...]) -> Table:
     rows, width = matrix.shape
     names = names or tuple(f"Var{number}" for number in range(1, width + 1))
     # Unless they lie one after another, each column would have to read all the others.
-    stored = reshaped(matrix.reversed(), (width, rows)).reversed().opened()
-    return Table({name: stored[slice(None), at] for at, name in enumerate(names)}, rows)
+    stored = reshaped(matrix, matrix.shape, "F").opened()
+    return Table(dict(zip(names, columns_of(stored), strict=True)), rows)
 
 
 def _is_raw(column: Node) -> bool:

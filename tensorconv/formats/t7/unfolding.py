@@ -1,10 +1,9 @@
 """Showing a shared table in each of its places. A `Link` stays only where a cycle closes."""
 
 from collections.abc import Hashable, Mapping
-from typing import NamedTuple
 
 from tensorconv.core.errors import LimitError
-from tensorconv.core.limits import TreeBudget
+from tensorconv.core.limits import Extent, TreeBudget
 from tensorconv.core.nodes.tree import Link, Node, Record, Sequence, Stack
 from tensorconv.core.nodes.walking import rebuilt
 from tensorconv.core.tensors.tensor import Tensor
@@ -22,20 +21,16 @@ def unfolded(root: Node, shared: Mapping[Hashable, Node], notes: list[str]) -> N
         return root
 
 
-class _Subtree(NamedTuple):
-    node: Node
-    items: int
-    height: int
-
-
 class _Unfolder:
     def __init__(self, shared: Mapping[Hashable, Node]) -> None:
         self._shared = shared
         self._budget = TreeBudget()
         self._ancestors: set[Hashable] = set()
         self._seen: set[int] = set()
-        self._finished: dict[Hashable, _Subtree] = {}  # those without a cycle, which are the same everywhere
-        self._items = self._cycles = self._depth = self._deepest = 0
+        self._finished: dict[
+            Hashable, tuple[Node, Extent]
+        ] = {}  # without a cycle, and so the same everywhere
+        self._cycles = self._depth = 0
 
     def node(self, node: Node) -> Node:
         if (identity := node.traits.identity) is None:
@@ -43,31 +38,26 @@ class _Unfolder:
         if identity in self._ancestors:
             self._cycles += 1
             return node if isinstance(node, Link) else Link(node.traits._replace(cls=None, native=None))
-        if known := self._finished.get(identity):
-            self._spend(known.height, known.items, repeated=True)
-            return known.node
-        items, cycles, deepest = self._items, self._cycles, self._deepest
-        self._deepest = self._depth
+        if identity in self._finished:
+            result, extent = self._finished[identity]
+            self._budget.spend(self._depth + extent.height, extent.items, repeated=True)
+            return result
+        cycles, measured = self._cycles, self._budget.measure(self._depth)
         self._ancestors.add(identity)
         result = self._contents(self._shared[identity])
         self._ancestors.remove(identity)
+        extent = measured()
         if self._cycles == cycles:
-            self._finished[identity] = _Subtree(result, self._items - items, self._deepest - self._depth)
-        self._deepest = max(deepest, self._deepest)
+            self._finished[identity] = result, extent
         return result
 
     def _contents(self, node: Node) -> Node:
         if not isinstance(node, Record | Sequence) or isinstance(getattr(node, "items", None), Stack):
             return node
         count = len(node.fields if isinstance(node, Record) else node.items)
-        self._spend(0, count, repeated=id(node) in self._seen)
+        self._budget.spend(self._depth, count, repeated=id(node) in self._seen)
         self._seen.add(id(node))
         self._depth += 1
         result = rebuilt("", node, lambda _, child: self.node(child))
         self._depth -= 1
         return result
-
-    def _spend(self, height: int, items: int, *, repeated: bool) -> None:
-        self._budget.spend(self._depth + height, items, repeated=repeated)
-        self._items += items
-        self._deepest = max(self._deepest, self._depth + height)

@@ -16,9 +16,8 @@ from tensorconv.core.wording import counted
 from tensorconv.formats.text.blocks import Block, find_quotes, places_of
 from tensorconv.formats.text.rows import BLANKS, Dialect, Row, excerpt, is_empty_row, not_unicode, rows
 
-_MARKS_ALONE = re.compile(
-    rb"[,;|](?<![^ \t\r\n\",;|].)[ \t]*+(?![^\r\n\"])"
-)  # an empty row, in a single column
+# An empty row, in a single column.
+_MARKS_ALONE = re.compile(rb"[,;|](?<![^ \t\r\n\",;|].)[ \t]*+(?![^\r\n\"])")
 
 
 class Cells(NamedTuple):

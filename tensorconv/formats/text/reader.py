@@ -53,7 +53,7 @@ def _table_instead(source: Source, refusal: FormatError) -> Contents | None:
     found = find_head(source, is_announced=bool(_SUFFIX_OF_TABLES.search(source.name)), wants_names=False)
     if not found or not (found.has_text or found.head.names):
         return None
-    from tensorconv.formats.text.table import TableReader, as_matrix
+    from tensorconv.formats.text.table import TableReader, as_doubles
 
     reader = TableReader(source, found.head, found.decimal_mark)
     if found.has_text:
@@ -66,4 +66,4 @@ def _table_instead(source: Source, refusal: FormatError) -> Contents | None:
         return contents
     if refusal.cause.endswith("is not a number"):
         refusal.cause += "; correct it, or use --table to read its column as text"
-    return as_matrix(contents) if found.has_grouping else None
+    return as_doubles(contents) if found.has_grouping else None

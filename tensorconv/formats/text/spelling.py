@@ -23,7 +23,7 @@ from tensorconv.core.arrow.importing import counts_of, is_number, is_text, is_ti
 from tensorconv.core.errors import LossError
 from tensorconv.core.nodes import times
 from tensorconv.core.nodes.arrays import Dense, Times, is_vector
-from tensorconv.core.nodes.columns import as_vector
+from tensorconv.core.nodes.columns import as_vector, columns_of
 from tensorconv.core.nodes.lists import row_count
 from tensorconv.core.nodes.tree import Node, Table
 from tensorconv.core.numerals.spelling import spell
@@ -52,11 +52,7 @@ def _as_table(array: Node) -> Table:
     if not isinstance(array, Dense) or len(array.shape) < 2:
         return Table({"1": array}, row_count(array))
 
-    def column(at: int) -> Dense:
-        return matrix.rearranged(lambda tensor: tensor[slice(None), at])
-
-    matrix = array.opened()
-    return Table({str(at + 1): column(at) for at in range(array.shape[1])}, array.shape[0])
+    return Table({str(at): column for at, column in enumerate(columns_of(array.opened()), 1)}, array.shape[0])
 
 
 def _lines(separator: str, batch: Any) -> memoryview:

@@ -17,10 +17,8 @@ from tensorconv.core.arrow.buffers import ArrowArray, values_of
 from tensorconv.core.arrow.importing import table_from_batches
 from tensorconv.core.files.source import Source
 from tensorconv.core.nodes.arrays import Times
-from tensorconv.core.nodes.columns import masked, rows_of
-from tensorconv.core.nodes.packing import packed
-from tensorconv.core.nodes.traits import Traits
-from tensorconv.core.nodes.tree import Contents, Stack, Table, with_traits
+from tensorconv.core.nodes.columns import masked, rows_of, side_by_side
+from tensorconv.core.nodes.tree import Contents, Stack, Table
 from tensorconv.core.running.parallel import parallel_map
 from tensorconv.core.tensors.casting import Tolerance, cast
 from tensorconv.core.tensors.tensor import Tensor
@@ -142,8 +140,8 @@ class TableReader:
             self._remarks[at] = f"{excerpt(words[row].as_py())} in line {line} {cause}"
 
 
-def as_matrix(contents: Contents) -> Contents | None:
-    """Of a table that has only numbers."""
+def as_doubles(contents: Contents) -> Contents | None:
+    """A table that has only numbers as a matrix of doubles, with NaN in its gaps."""
     if not isinstance(table := contents.root, Table):
         return None
     columns = []
@@ -153,11 +151,7 @@ def as_matrix(contents: Contents) -> Contents | None:
             return None
         values = cast(stack.rows, np.dtype(np.float64), Tolerance.EXACT, name, "use --table")
         columns.append(masked(values, stack.gaps, np.nan) if stack.gaps else values)
-    stacked = packed(columns)
-    assert stacked and isinstance(stacked.rows, Tensor)
-    return replace(
-        contents, root=with_traits(stacked.rows.reversed(), Traits(column_names=tuple(table.columns)))
-    )
+    return replace(contents, root=side_by_side(dict(zip(table.columns, columns, strict=True))))
 
 
 def _offsets(words: ArrowArray) -> set[str]:

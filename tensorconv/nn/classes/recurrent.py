@@ -38,7 +38,7 @@ def _gates(order: str, linears: list[Linear]) -> _Gates:
     if len(linears) == 1:
         weight, bias, size = linears[0].weight, linears[0].bias, linears[0].weight.shape[0] // len(order)
         rows = [slice(at * size, (at + 1) * size) for at in range(len(order))]
-        linears = [Linear(weight[cut, slice(None)], bias and bias[(cut,)]) for cut in rows]
+        linears = [Linear(weight[cut], bias and bias[cut]) for cut in rows]
     return dict(zip(order, linears, strict=True))
 
 
@@ -79,8 +79,8 @@ def _whole_sequence(fields: Fields, kind: _Kind, order: str, *, batch_first: boo
     features = weight.shape[1] - weight.shape[0] // len(order)
     if features < 1:
         raise UnsupportedError("its weight has no rows for the input")
-    of_input = Linear(weight[slice(None), slice(features)], fields.tensor("bias", weight.shape[:1]))
-    of_state = Linear(weight[slice(None), slice(features, None)], None)
+    of_input = Linear(weight[:, :features], fields.tensor("bias", weight.shape[:1]))
+    of_state = Linear(weight[:, features:], None)
     recurrent = _recurrent(kind, _gates(order, [of_input]), _gates(order, [of_state]))
     return Chain((_BATCH_AND_TIME_SWAPPED, recurrent, _BATCH_AND_TIME_SWAPPED)) if batch_first else recurrent
 

@@ -18,7 +18,6 @@ from tensorconv.ops.adapt.losses import Losses
 from tensorconv.ops.adapt.naming import with_valid_names
 from tensorconv.ops.adapt.spreadsheets import without_formulas
 from tensorconv.registry import Format
-from tensorconv.registry.holds import Layout
 
 __all__ = ["Plan", "TooLargeError", "adapt"]
 
@@ -39,7 +38,7 @@ def adapt(
         list[str](),
     )
     root = laid_out(root, holds, losses, changes, may_split=may_split)
-    if holds.layout in (Layout.ONE, Layout.TABLE) and not may_split and len(files := variables(root)) > 1:
+    if holds.layout.is_one_item and not may_split and len(files := variables(root)) > 1:
         noun = "tables and arrays" if any(isinstance(node, Table) for node in files.values()) else "arrays"
         raise LossError(
             f"there are {len(files):,} {noun} ({listing(files)}), and {target.title} holds one; "

@@ -29,7 +29,7 @@ def laid_out(root: Node, holds: Holds, losses: Losses, changes: list[str], *, ma
         case _:
             assert_never(holds.layout)
     has_nothing = result is None or (isinstance(result, Container) and is_empty(result))
-    if has_nothing and holds.layout in (Layout.ONE, Layout.TABLE):
+    if has_nothing and holds.layout.is_one_item:
         raise LossError(
             "it holds no array" + (f", only {losses.listed_left_out()}" if losses.left_out else "")
         )

@@ -6,7 +6,7 @@ from typing import TypeVar
 from tensorconv.core.names import NameRule, renamings
 from tensorconv.core.nodes.tree import Container, Node, Record, Records, Table, with_traits
 from tensorconv.core.nodes.walking import once_for_each_item, rebuilt
-from tensorconv.registry.holds import Holds, Layout
+from tensorconv.registry.holds import Holds
 
 Value = TypeVar("Value")
 
@@ -35,10 +35,7 @@ def with_valid_names(root: Node, holds: Holds, changes: list[str]) -> Node:
         return Record(named(node.fields, rule), node.traits) if isinstance(node, Record) else node
 
     visit = once_for_each_item(change)
-    if holds.layout in (
-        Layout.ONE,
-        Layout.TABLE,
-    ):  # The top level names files, which have a rule of their own.
+    if holds.layout.is_one_item:  # The top level names files, which have a rule of their own.
         assert isinstance(root, Record)
         root = rebuilt("", root, visit)
     else:

@@ -60,9 +60,8 @@ def simplified(root: Node, holds: Holds, losses: Losses) -> Node | None:
 class _Simplifier:
     def __init__(self, holds: Holds, losses: Losses) -> None:
         self._keeps = frozenset(holds.keeps)  # A set answers faster than a flag.
-        self._has_null = (
-            Keeps.NUMBERS in holds.keeps and Keeps.TYPES not in holds.keeps
-        )  # for NaN and None alike
+        # One null stands for NaN and None alike.
+        self._has_null = Keeps.NUMBERS in holds.keeps and Keeps.TYPES not in holds.keeps
         self._losses = losses
         # In a table, a list of like items and an array of them are one and the same column.
         self._merges_like_items = Keeps.KINDS not in self._keeps and holds.layout is not Layout.TABLE

@@ -10,7 +10,7 @@ import numpy as np
 from tensorconv.core.errors import LossError
 from tensorconv.core.nodes import times
 from tensorconv.core.nodes.arrays import Categories, Dense, Texts, Times
-from tensorconv.core.nodes.columns import column_of, rows_of
+from tensorconv.core.nodes.columns import column_of, columns_of, rows_of
 from tensorconv.core.nodes.kinds import kind_of, shape_of
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.tree import (
@@ -42,9 +42,7 @@ def flat_table(path: str, table: Table, changes: list[str]) -> Table:
 
 def as_cells(path: str, node: Sequence) -> Texts:
     """A list or a cell array of single values, as the text of each."""
-    return _mixed(path, path, node.items).rearranged(
-        lambda tensor: reshaped(tensor, node.shape[::-1]).reversed()
-    )
+    return _mixed(path, path, node.items).rearranged(lambda tensor: reshaped(tensor, node.shape, "F"))
 
 
 def _flat_columns(path: str, name: str, column: Node) -> Iterator[tuple[str, Node]]:
@@ -78,16 +76,9 @@ def _split(name: str, array: Dense) -> list[tuple[str, Dense]]:
         return [(name, Texts.of(Strings.from_lengths(np.empty(0, np.uint8), np.full(rows, -1))))]
     if len(array.shape) == 1:
         return [(name, array)]
-    matrix = (
-        array
-        if len(array.shape) == 2
-        else array.rearranged(lambda t: reshaped(t.reversed(), (width, rows)).reversed())
-    )
-
-    def column(at: int) -> Dense:
-        return matrix.rearranged(lambda tensor: tensor[slice(None), at])
-
-    return [(name, column(0))] if width == 1 else [(f"{name}_{at + 1}", column(at)) for at in range(width)]
+    if len(array.shape) > 2:
+        array = array.rearranged(lambda tensor: reshaped(tensor, (rows, width), "F"))
+    return [(f"{name}_{at}" if width > 1 else name, column) for at, column in enumerate(columns_of(array), 1)]
 
 
 def _mixed(path: str, name: str, items: Items) -> Texts:

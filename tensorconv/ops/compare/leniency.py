@@ -60,9 +60,8 @@ def _like(a: Node, b: Node, keeps: Set[Keeps]) -> tuple[Node, Node] | None:
             texts := as_texts(b) or (not b.items and Texts.of(Strings.of([]), b.shape))
         ):
             return a, texts
-    if (
-        isinstance(a, Sequence) and isinstance(b, Record) and b.fields and len(a.shape) == 1
-    ):  # a list with holes, or a table whose keys happen to be 1, 2, 3, ...
+    if isinstance(a, Sequence) and isinstance(b, Record) and b.fields and len(a.shape) == 1:
+        # a list with holes, or a table whose keys happen to be 1, 2, 3, ...
         is_numbered = None in a.items or all(isinstance(key, BareKey) for key in b.fields)
         return (Record(dict(children(a))), b) if is_numbered else None
     if Keeps.TYPES not in keeps:

@@ -258,9 +258,7 @@ class Comparison:
             return
         each = copy(self)
         each._has_nulls = Keeps.KINDS not in self._keeps
-        each._compares_types &= (
-            Keeps.KINDS in self._keeps
-        )  # Or else the items of a list have one type for all.
+        each._compares_types &= Keeps.KINDS in self._keeps  # or else a list has one type for all its items
         for number, pair in enumerate(zip(a, b, strict=True), 1):
             yield from each._pair(joined(path, str(number) if field is None else f"{number}.{field}"), *pair)
 

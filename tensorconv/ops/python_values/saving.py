@@ -244,7 +244,7 @@ def _origins(items: Items, count: int) -> list[Node | None]:
         return [rows.record(row) for row in zip(*columns, strict=True)] if columns else [None] * count
     if not len(items) or are_numbers(rows) or (isinstance(rows, Texts) and len(rows.shape) == 1):
         return [None] * count
-    return [rows.rearranged(lambda tensor: tensor[0, *[slice(None)] * (tensor.ndim - 1)])] * count
+    return [rows.rearranged(lambda tensor: tensor[0])] * count
 
 
 def _as_strings(value: Any, origin: Texts | Categories) -> Node | None:

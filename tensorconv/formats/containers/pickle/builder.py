@@ -60,7 +60,7 @@ class Builder:
         self._keeps_lists = keeps_lists
         self._budget = TreeBudget()
         self._shared: dict[int, _Shared] = {}
-        self._depth = self._deepest = self._items = self._text_bytes = 0
+        self._depth = self._text_bytes = 0
         self._is_linking = False
 
     def node(self, value: Value) -> Node:
@@ -69,10 +69,9 @@ class Builder:
         if shared := self._shared.get(id(value)):
             return self._again(shared)
         shared = self._shared[id(value)] = _Shared(object())
-        items, text_bytes, deepest, self._deepest = self._items, self._text_bytes, self._deepest, self._depth
+        measured, text_bytes = self._budget.measure(self._depth), self._text_bytes
         node = self._built(value)
-        shared.items, shared.text_bytes = self._items - items, self._text_bytes - text_bytes
-        shared.height, self._deepest = self._deepest - self._depth, max(self._deepest, deepest)
+        (shared.items, shared.height), shared.text_bytes = measured(), self._text_bytes - text_bytes
         # Python itself shares what cannot change, so that means nothing.
         can_change = not isinstance(value, tuple | bytes) and not isinstance(node, Scalar | Text | Opaque)
         if shared.is_linked or (can_change and node.traits.identity is None):
@@ -90,8 +89,6 @@ class Builder:
             self._is_linking = was_linking
 
     def spend(self, items: int, *, text_bytes: int = 0, height: int = 0, repeated: bool = False) -> None:
-        self._items += items
-        self._deepest = max(self._deepest, self._depth + height)
         self._budget.spend(self._depth + height, items, repeated=repeated)
         if text_bytes:
             self._text_bytes += text_bytes

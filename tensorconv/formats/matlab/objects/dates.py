@@ -136,4 +136,4 @@ def _component(items: Items, shape: Shape) -> Node:
     values = milliseconds(rows) if isinstance(rows, Times) else rows.astype(_DOUBLE)
     if values.view.strides[0] == 0:
         return values[:1, *[0] * (values.ndim - 1)].with_rank(2)
-    return reshaped(values, shape[::-1]).reversed().with_rank(2)
+    return reshaped(values, shape, "F").with_rank(2)

@@ -84,7 +84,7 @@ class _Decoder:
         self._lost = lost
         self._linked: set[int] = set()
         self._budget = TreeBudget()
-        self._items = self._deepest = self._repeated = 0
+        self._repeated = 0
         self._objects: dict[int, _Built | None] = {}  # None while it is being built
         self._values: dict[int, _Built] = {}
         self._identities: dict[int | str, Hashable] = defaultdict(object)
@@ -130,7 +130,7 @@ class _Decoder:
 
     def value(self, node: Node, at: _Place) -> Node:
         if at.is_inside:
-            self._spend(at.depth)
+            self._budget.spend(at.depth)
             if handle := handle_in(node):
                 return self._array(handle, at)
         deeper = at._replace(depth=at.depth + 1)
@@ -176,7 +176,7 @@ class _Decoder:
 
     def _array(self, handle: Handle, at: _Place) -> Node:
         class_name = self._catalog.class_name(handle.class_number)
-        self._spend(at.depth, len(handle.numbers))
+        self._budget.spend(at.depth, len(handle.numbers))
         if len(handle.numbers) != 1:
             at = at._replace(depth=at.depth + 1)
         items = [
@@ -222,7 +222,7 @@ class _Decoder:
         try:
             class_number, stored, is_saved_by_method, dynamic = self._catalog.instance(number)
             class_name = self._catalog.class_name(class_number)
-            self._spend(at.depth, len(stored))
+            self._budget.spend(at.depth, len(stored))
             sources: dict[str, Node | Property] = {**self._graph.defaults(class_number)}
             sources |= {entry.name: entry for entry in stored}
             properties = {name: self._property(source, at) for name, source in sources.items()}
@@ -255,19 +255,12 @@ class _Decoder:
         return built.node
 
     def _measured(self, build: Callable[[], Node], depth: int) -> _Built:
-        items, deepest, self._deepest = self._items, self._deepest, depth
-        node = build()
-        height, self._deepest = self._deepest - depth, max(self._deepest, deepest)
-        return _Built(node, self._items - items, height)
+        measured = self._budget.measure(depth)
+        return _Built(build(), *measured())
 
     def _again(self, built: _Built, depth: int) -> Node:
-        self._spend(depth + built.height, built.items)
+        self._budget.spend(depth + built.height, built.items)
         return built.node
-
-    def _spend(self, depth: int, items: int = 1) -> None:
-        self._items += items
-        self._deepest = max(self._deepest, min(depth, MAX_DEPTH))
-        self._budget.spend(depth, items)
 
 
 def _unreadable(error: TensorconvError, class_name: str = "") -> Unreadable:

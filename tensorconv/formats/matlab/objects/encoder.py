@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tensorconv.core.errors import LossError
-from tensorconv.core.nodes.arrays import Categories, Dense, Texts, batches
+from tensorconv.core.nodes.arrays import Categories, Dense, Texts
 from tensorconv.core.nodes.tree import (
     UNSET,
     Container,
@@ -44,9 +44,8 @@ class _Encoder:
         self._root = root
         self._catalog = NewCatalog()
         self._numbers: dict[Hashable, int] = {}
-        self._unwritten: dict[
-            Hashable, str
-        ] = {}  # what only links have led to so far, with the first of them
+        # What only links have led to so far, with the first of them.
+        self._unwritten: dict[Hashable, str] = {}
         self._other_systems: dict[str, Node] = {}
 
     @cached_property
@@ -174,7 +173,7 @@ def _is_object(node: Node) -> bool:
     """Whether it goes into the subsystem. Strings that no class marks, and none missing, are a cell array."""
     cls = node.traits.cls
     if isinstance(node, Texts):
-        return bool(cls) or any(lengths.min() < 0 for lengths in batches(node.lengths))
+        return bool(cls) or node.has_missing()
     if isinstance(node, Record | Records | Sequence):
         return bool(cls and cls.system == model.SYSTEM and not model.old_style_name(node))
     return isinstance(node, Dense | Table | Link) and not isinstance(node, Tensor)

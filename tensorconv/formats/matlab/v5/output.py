@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 
 from tensorconv.core.files.scratch import scratch_file
-from tensorconv.core.files.source import FileSource, MemorySource, Source
+from tensorconv.core.files.source import SCRATCH, FileSource, MemorySource, Source
 from tensorconv.core.running import progress
 from tensorconv.core.tensors.copy import BLOCK_BYTES, write_tensor
 from tensorconv.core.tensors.tensor import Tensor
@@ -42,7 +42,7 @@ class Output:
 
     def written(self) -> Source:
         if self._file:
-            return FileSource(self.flush(), "a scratch file")
+            return FileSource(self.flush(), SCRATCH)
         return MemorySource(bytes(self._buffer), "the output")
 
     def begin(self, kind: int, head: bytes = b"") -> int:

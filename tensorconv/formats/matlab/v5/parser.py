@@ -151,7 +151,7 @@ class Parser(Elements):
             runs[2] = runs[2]._replace(kind=elements.UINT8)  # MATLAB tags these bytes as doubles
         parts = [self.tensor(run) for run in runs[2:]]
         count = min(part.size for part in parts)
-        values = model.of_class(head.class_type, [part[:count,] for part in parts], self._name)
+        values = model.of_class(head.class_type, [part[:count] for part in parts], self._name)
 
         def entries() -> Entries:
             return from_columns(shape, to_array(starts), to_array(rows), to_array(values))

@@ -12,7 +12,7 @@ from tensorconv.core.nodes.uneven import Uneven
 from tensorconv.core.tensors.casting import always_fits
 from tensorconv.core.tensors.storage import Array, DType, View
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.formats.matlab import model
+from tensorconv.formats.matlab import model, utf16
 from tensorconv.formats.matlab.v5 import elements
 from tensorconv.formats.matlab.v5.blocks import Block, Pile
 from tensorconv.formats.matlab.v5.elements import (
@@ -28,9 +28,7 @@ from tensorconv.formats.matlab.v5.elements import (
 
 Fillers: TypeAlias = tuple[Node, ...]
 
-# Larger arrays are better left in the file until they are wanted.
-_MAX_ROW_BYTES = 2**12
-_MAX_MEAN_BYTES = 2**10
+_MAX_MEAN_BYTES = 2**10  # Larger arrays are better left in the file until they are wanted.
 _FLAGS = 0xFF | elements.LOGICAL_FLAG | elements.COMPLEX_FLAG
 _BATCH = 2**10
 
@@ -65,7 +63,8 @@ class LikeArrays:
         self._pile = Pile(model.value_type(head.class_type, head.part_count == 2))
         self.row_bytes = self._size * self._pile.dtype.itemsize
         require(
-            0 < self.row_bytes <= _MAX_ROW_BYTES and not (head.class_type is BOOL and head.part_count == 2)
+            0 < self.row_bytes <= model.MAX_ROW_BYTES
+            and not (head.class_type is BOOL and head.part_count == 2)
         )
 
     def add(self, block: Block, matrices: Array, heads: Array, filled: Array | slice, count: int) -> None:
@@ -216,14 +215,8 @@ def spread(values: Array, filled: Array | slice, count: int, blank: int) -> Arra
 
 
 def _from_utf16(strings: Strings, width: int) -> Strings:
-    """UTF-8, from code units of `width` bytes."""
-    units, offsets = strings.data.view(f"<u{width}").astype("<u2", copy=False), strings.offsets // width
-    if units.max(initial=0) < 0x80:
-        return Strings(units.astype(np.uint8), offsets)
-    try:
-        data = np.frombuffer(units.tobytes().decode("utf-16-le").encode(), np.uint8)
-    except UnicodeDecodeError:
-        raise UnlikeError from None
-    require(units[offsets[offsets < len(units)]] >> 10 != 0b110111)  # No string may begin inside a pair.
-    sizes = 1 + (units >= 0x80) + ((units >= 0x800) & (units >> 11 != 0b11011))
-    return Strings(data, np.concatenate([[0], np.cumsum(sizes)])[offsets])
+    """UTF-8, from code units of `width` bytes. Half a pair would not come back from a stack as it went in."""
+    units = strings.data.view(f"<u{width}").astype("<u2", copy=False)
+    decoded = utf16.decoded(units, strings.lengths // width)
+    require(decoded.is_unicode())
+    return decoded

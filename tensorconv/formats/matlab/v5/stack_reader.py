@@ -14,7 +14,7 @@ import numpy as np
 from tensorconv.core.errors import FormatError
 from tensorconv.core.files.source import Source
 from tensorconv.core.limits import MAX_DEPTH, TreeBudget
-from tensorconv.core.nodes.tree import UNSET, Items, Node, Records, Sequence, Stack
+from tensorconv.core.nodes.tree import MAX_FILLERS, UNSET, Items, Node, Records, Sequence, Stack
 from tensorconv.core.nodes.uneven import Uneven
 from tensorconv.core.tensors.storage import Array, MemoryStorage, View
 from tensorconv.core.tensors.tensor import Tensor
@@ -45,8 +45,6 @@ from tensorconv.formats.matlab.v5.rows import (
     usual_shapes,
 )
 
-_MAX_FILLERS = 255
-_MAX_GROWTH = 32  # A gap takes a whole row, so a column of little but gaps is better a list.
 _ABSENT = -1  # in place of a matrix, for the fields of a record that is itself a gap
 
 
@@ -108,7 +106,9 @@ class Column:
         chosen = matrices[filled]
         rows = self._rows or (self._new_rows(block, chosen[0]) if len(chosen) else None)
         if rows:
-            require(rows.row_bytes * (self._count + len(matrices)) <= _MAX_GROWTH * self._stored_bytes)
+            require(
+                rows.row_bytes * (self._count + len(matrices)) <= model.MAX_STACK_GROWTH * self._stored_bytes
+            )
             if self._count and not self._rows:
                 rows.add(block, chosen[:0], heads[:0], slice(0), self._count)
             try:
@@ -138,7 +138,7 @@ class Column:
             require(head[SHAPE_BYTES_WORD - 1] in (0, elements.INT32))
             require(head[FLAGS_WORD] & 0xFF not in (elements.STRUCT, elements.OBJECT, elements.CLASSDEF))
             if (key := head.tobytes()) not in self._fillers:
-                require(len(self._fillers) < _MAX_FILLERS)
+                require(len(self._fillers) < MAX_FILLERS)
                 filler = self._parse(block, matrices[left[:1]])[0] if head[LENGTH_WORD] else UNSET
                 self._fillers[key] = len(self._fillers) + 1, filler
             same = (heads[left] == head).all(axis=1)

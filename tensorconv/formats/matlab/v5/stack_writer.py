@@ -20,7 +20,7 @@ from tensorconv.core.running import progress
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.formats.matlab import model
+from tensorconv.formats.matlab import model, utf16
 from tensorconv.formats.matlab.v5 import elements
 from tensorconv.formats.matlab.v5.blocks import BLOCK_BYTES, runs
 
@@ -170,10 +170,9 @@ def _strings(strings: Strings) -> _Matrices:
     """UTF-8 for those that are ASCII, and UTF-16 for the others."""
     if strings.data.max(initial=0) < 0x80:
         return _characters(strings, elements.UTF8, 1)
-    data = strings.data
-    units = np.concatenate([[0], np.cumsum((data >> 6 != 0b10).astype(np.int64) + (data >= 0xF0))])
-    utf16 = np.frombuffer(str(data.data, "utf-8").encode("utf-16-le"), np.uint8)
-    wide = Strings(utf16, 2 * units[strings.offsets])
+    wide = Strings.from_lengths(
+        np.frombuffer(utf16.encoded(strings), np.uint8), 2 * utf16.unit_counts(strings)
+    )
     is_ascii = wide.lengths == 2 * strings.lengths
     plain, others = np.flatnonzero(is_ascii), np.flatnonzero(~is_ascii)
     return _mingled(

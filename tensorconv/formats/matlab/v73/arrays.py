@@ -15,7 +15,7 @@ from tensorconv.core.limits import check_expansion
 from tensorconv.core.nodes.arrays import BATCH_ITEMS, Texts
 from tensorconv.core.nodes.from_numpy import is_number
 from tensorconv.core.nodes.strings import Strings
-from tensorconv.core.nodes.tree import Node, Stack, Text
+from tensorconv.core.nodes.tree import MAX_FILLERS, Node, Stack, Text
 from tensorconv.core.running.scope import remembered
 from tensorconv.core.tensors.copy import BLOCK_BYTES
 from tensorconv.core.tensors.storage import Array, DType, Shape, SourceStorage, Storage
@@ -23,9 +23,6 @@ from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats.matlab import model
 
 _MIN_STACKED = 32
-_MAX_ROW_BYTES = 2**12  # Larger arrays are better left in the file until they are wanted.
-_MAX_FILLERS = 255
-_MAX_GROWTH = 32  # A gap takes a whole row, so a column of little but gaps is better a list.
 _UNIT = np.dtype("<u2")
 
 
@@ -115,7 +112,7 @@ class Column:
             for code, known in enumerate(distinct)
             if not isinstance(known, Form) and not (isinstance(rows, Texts) and known == Text(("",)))
         }
-        if rows is None or len(fillers) > _MAX_FILLERS:
+        if rows is None or len(fillers) > MAX_FILLERS:
             return None
         gaps = np.zeros(len(distinct), np.uint8)
         gaps[list(fillers)] = range(1, len(fillers) + 1)
@@ -133,7 +130,11 @@ class Column:
 
     def _numbers(self, form: Form, starts: Array, sizes: Array, name: str) -> Tensor | None:
         source, size, count = self._source, form.size, len(starts)
-        if form.kind == "char" or size > _MAX_ROW_BYTES or size * count > _MAX_GROWTH * (sizes + 8).sum():
+        if (
+            form.kind == "char"
+            or size > model.MAX_ROW_BYTES
+            or size * count > model.MAX_STACK_GROWTH * (sizes + 8).sum()
+        ):
             return None
         starts, step = np.where(sizes > 0, starts, starts[sizes.argmax()]), BLOCK_BYTES // size
 
@@ -146,7 +147,7 @@ class Column:
 
         def stored(dtype: DType | None) -> Tensor:
             def load() -> Storage:
-                return SourceStorage(collect(blocks(), "a scratch file"), 0, dtype or form.dtype)
+                return SourceStorage(collect(blocks()), 0, dtype or form.dtype)
 
             return Tensor.deferred(remembered(load), dtype or form.dtype, (count, *form.shape))
 
