@@ -280,3 +280,27 @@ def test_the_tar_layout():
     wanted = {name: tensor.numpy() for name, tensor in torch.load("a.pth", weights_only=False).items()}
     assert wanted["vector"].tolist() == [3, 5]
     np.testing.assert_equal(dict(tensorconv.load("a.pth")), wanted)
+
+
+@pytest.mark.parametrize("way", ["b.pt", "b.h5"])
+def test_a_state_dict_keeps_the_versions_that_loading_needs(way):
+    def model():
+        return torch.nn.Sequential(torch.nn.utils.spectral_norm(torch.nn.Linear(2, 3)))
+
+    torch.save(state := model().state_dict(), "a.pt")
+    tensorconv.convert("a.pt", way, strict=True, verify=True)
+    tensorconv.convert(way, "c.pt", strict=True)
+    back = torch.load("c.pt", weights_only=True)
+    assert back._metadata == state._metadata
+    assert not any(model().load_state_dict(back))
+
+
+def test_only_versions_that_matter_are_a_loss(cli):
+    layers = {
+        "norm": torch.nn.BatchNorm1d(2),
+        "spectral": torch.nn.utils.spectral_norm(torch.nn.Linear(2, 3)),
+    }
+    for name, layer in layers.items():
+        torch.save(torch.nn.Sequential(layer).state_dict(), f"{name}.pt")
+    assert cli("convert", "norm.pt", "-o", "a.safetensors") == (0, "", "")
+    assert "state_dict with versions" in cli("convert", "spectral.pt", "-o", "a.safetensors").err

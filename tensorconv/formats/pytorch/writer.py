@@ -21,6 +21,7 @@ from tensorconv.core.tensors.sharing import Placement, placements
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats import WriteOptions
+from tensorconv.formats.containers.pickle.modules import STATE_DICT, VERSIONS
 from tensorconv.formats.containers.pickle.storages import STORAGE_CLASSES
 from tensorconv.formats.containers.zip import Member, write_archive
 
@@ -64,11 +65,7 @@ class _Pickler:
             case Sparse():
                 yield self._sparse(node) + self._remember(node)
             case Record():
-                yield op.EMPTY_DICT + self._remember(node) + op.MARK
-                for key, item in node.fields.items():
-                    yield _literal(_key(key))
-                    yield from self.node(item)
-                yield op.SETITEMS
+                yield from self._dict(node)
             case Sequence():
                 yield op.EMPTY_LIST + self._remember(node) + op.MARK
                 for entry in node.items:
@@ -76,6 +73,21 @@ class _Pickler:
                 yield op.APPENDS
             case _:
                 raise AssertionError(f"the registry row admits no {type(node).__name__}")
+
+    def _dict(self, record: Record) -> Iterator[bytes]:
+        versions = record.traits.native if record.traits.cls == STATE_DICT else None
+        yield (
+            (_call("collections", "OrderedDict") if versions else op.EMPTY_DICT)
+            + self._remember(record)
+            + op.MARK
+        )
+        for key, item in record.fields.items():
+            yield _literal(_key(key))
+            yield from self.node(item)
+        yield op.SETITEMS
+        if versions:
+            yield from self._dict(Record({VERSIONS: versions}))
+            yield op.BUILD
 
     def _remember(self, node: Node) -> bytes:
         if node.traits.identity is None:

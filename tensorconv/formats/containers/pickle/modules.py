@@ -5,12 +5,14 @@ Its other arrays are attributes. Its settings, such as a stride, are native stat
 
 from tensorconv.core.nodes.arrays import Dense
 from tensorconv.core.nodes.traits import Class, Traits
-from tensorconv.core.nodes.tree import Node, Record, Unreadable
-from tensorconv.core.nodes.walking import stored_nodes
+from tensorconv.core.nodes.tree import Node, Record, Unreadable, with_traits
+from tensorconv.core.nodes.walking import joined, stored_nodes
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.formats.containers.pickle.builder import Builder
 from tensorconv.formats.containers.pickle.values import Call, Value, pairs_of
 
+VERSIONS = "_metadata"
+STATE_DICT = Class("Python literal", "state_dict with versions", builtin=True)
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
@@ -30,6 +32,23 @@ def node_of(value: Value, builder: Builder) -> Node | None:
     arrays = {name: node for name, node in rest.items() if _holds_data(node)}
     settings = Record({name: node for name, node in rest.items() if name not in arrays})
     return Record(fields, Traits(Class("Python", value.name), settings, arrays))
+
+
+def with_versions(state: Record, versions: Value, builder: Builder) -> Record:
+    """A state_dict notes each module's version, by which `load_state_dict` takes its tensors.
+
+    They are native state if one matters. The first version never does, and neither does batch normalisation's.
+    """
+
+    def matters(module: str, entry: Value) -> bool:
+        is_batch_norm = joined(module, "num_batches_tracked") in state.fields
+        facts = builder.named(entry)
+        version = facts.pop("version", 1)
+        return bool(facts) or not (is_batch_norm or (type(version) is int and version == 1))
+
+    if not any(matters(*pair) for pair in builder.named(versions).items()):
+        return state
+    return with_traits(state, Traits(STATE_DICT, builder.node(versions)))
 
 
 def _names_in(value: Value, builder: Builder) -> set[str]:

@@ -14,6 +14,7 @@ from tensorconv.core.nodes.traits import Class, Traits
 from tensorconv.core.nodes.tree import Node, Text, with_traits
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats.containers.pickle.builder import Builder
+from tensorconv.formats.containers.pickle.modules import VERSIONS, with_versions
 from tensorconv.formats.containers.pickle.values import (
     Call,
     Dict,
@@ -35,9 +36,9 @@ def node_of(value: Value, builder: Builder) -> Node | None:
         case Call("collections.Counter", (Dict(pairs),)):
             return builder.record(pairs)
         case Call(name) if name in _DICTS:
-            # A state_dict notes its modules' versions in an attribute, which PyTorch can do without.
-            own = [(key, item) for key, item in builder.named(value.state).items() if key != "_metadata"]
-            return builder.record(pairs_of(value) + own)
+            own = builder.named(value.state)
+            versions = own.pop(VERSIONS, None)
+            return with_versions(builder.record([*pairs_of(value), *own.items()]), versions, builder)
         case Call(name, (list(first) | tuple(first), *_)) if name in _LISTS:
             return builder.items([*first, *value.items])
         case Call(name, ()) if name in _LISTS:
