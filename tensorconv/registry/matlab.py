@@ -73,7 +73,7 @@ _V4 = Holds(
     ("float64", "complex128"), Layout.FLAT, _MATRICES, names=_V73.names,
     min_rank=2, max_rank=2, max_extent=INT32_MAX, max_variable_elements=10**8,
 )  # fmt: skip
-_MAT = Format("mat", "", "", (".mat", ".set", ".fig"), None, word="matlab")
+_MAT = Format("mat", "", "", (".mat", ".set", ".fig"), None, finisher="matlab.finishing", word="matlab")
 
 ROWS = (
     _MAT._replace(

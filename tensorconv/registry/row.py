@@ -58,7 +58,7 @@ class Format(NamedTuple):
     alias: str = ""  # a further word for --to, which picks this version
     option: tuple[str, tuple[str, ...]] | None = None  # an option, and its values that pick this version
     settings: Mapping[str, object] = MappingProxyType({})  # keyword arguments of the writer
-    finisher: str = ""  # a function of the module that has the last word on a plan
+    finisher: str = ""  # a module below tensorconv.formats, whose `finish` has the last word on a plan
     always_compressed: bool = False
     fallback: str = ""  # the version for what is too large, unless this one was demanded
     stem_pattern: str = ""  # of file names that imply the format as a suffix would
@@ -77,7 +77,7 @@ class Format(NamedTuple):
         return partial(self._module().write, **self.settings)
 
     def finish(self) -> "Finisher":
-        return cast("Finisher", getattr(self._module(), self.finisher))
+        return cast("Finisher", import_module(f"tensorconv.formats.{self.finisher}").finish)
 
     def _module(self) -> ModuleType:
         name = f"tensorconv.formats.{self.module}"

@@ -78,6 +78,6 @@ ROWS = (
             | Keeps.SHARING | Keeps.VIEWS,
             classes=("Torch7",), min_rank=1,
         ),
-        Evidence.STRUCTURE, finisher="for_plain_torch",
+        Evidence.STRUCTURE, finisher="t7.finishing",
     ),
 )  # fmt: skip

@@ -152,3 +152,11 @@ def test_a_huge_sparse_matrix_is_never_made_dense(cli):
     tensorconv.save("a.mat", matrix)
     assert cli("convert", "a.mat", "-o", "b.h5", "--verify") == cli("diff", "a.mat", "b.h5") == (0, "", "")
     assert "sparse matrix" in cli("convert", "a.mat", "-o", "b.npy").err
+
+
+@pytest.mark.parametrize(("whole", "error"), [(2**53 + 1, 1), (-(2**62) - 3, 3), (2**64 - 1, 1), (2**60, 0)])
+def test_a_long_integer_differs_from_the_double_that_it_rounds_to(whole, error, cli):
+    np.save("a.npy", np.array([whole]))
+    np.save("b.npy", np.array([float(whole)]))
+    done = cli("diff", "a.npy", "b.npy", "--any-type")
+    assert (done.status, f"largest error is {error} " in done.out) == (bool(error), bool(error))

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from matio import load_from_mat
 from matio.utils.matclass import MatlabOpaque
 
+import tensorconv
 from tensorconv.core.errors import LossError, TensorconvError
 from tensorconv.core.nodes.arrays import Texts, Times
 from tensorconv.core.nodes.strings import Strings
@@ -215,8 +216,21 @@ def test_a_table_of_one_row_can_hold_a_struct_and_an_object(cli):
 def test_regular_times_are_written_out_once_they_break_their_rule(cli):
     save("in.mat", {"T": made.regular_timetable(5, made.duration(0), made.duration(1000))})
     for rows, times in (("1:3", [1, 2]), ("::2", [0, 2, 4])):
-        succeeds(cli("convert", "in.mat", "--slice", rows, "-o", f"{len(times)}.mat"))
+        succeeds(cli("convert", "in.mat", "--slice", rows, "-o", f"{len(times)}.mat", "--verify"))
         assert [row["Time"] for row in as_json(cli, f"{len(times)}.mat")["T"]] == times
+
+
+def test_a_calendar_duration_stays_in_doubles(cli):
+    save("in.mat", {"term": made.calendar_duration(column(1, 14), 2.0), "x": column(1, 2)})
+    succeeds(cli("convert", "in.mat", "--dtype", "single", "-o", "out.mat", "--verify"))
+    assert cli("diff", "in.mat", "out.mat").out == "x: type float64 against float32\n"
+
+
+def test_one_time_in_two_spellings_is_no_difference(cli):
+    save("in.mat", {"when": made.datetime(NEW_YEAR + 0.00025j)})
+    save("later.mat", {"when": made.datetime(NEW_YEAR + 0.000251j)})
+    tensorconv.save("out.mat", tensorconv.load("in.mat"))
+    assert (cli("diff", "in.mat", "out.mat").status, cli("diff", "later.mat", "out.mat").status) == (0, 1)
 
 
 def test_calendar_days_follow_the_clocks_of_their_zone(cli):

@@ -16,8 +16,7 @@ count and the elements. A tensor's is an int rank, long sizes, long strides, a l
     parser -> Lua's objects -> graph -> a tree with each object once -> unfolding -> a tree by path
 """
 
-from tensorconv.formats.t7.finishing import for_plain_torch
 from tensorconv.formats.t7.reader import read
 from tensorconv.formats.t7.writer import write
 
-__all__ = ["for_plain_torch", "read", "write"]
+__all__ = ["read", "write"]

@@ -7,7 +7,7 @@ from tensorconv.formats.t7.objects import CUDA_TENSOR
 from tensorconv.nn.parameters import is_module
 
 
-def for_plain_torch(root: Node, changes: list[str]) -> Node:
+def finish(root: Node, changes: list[str]) -> Node:
     nodes = list(stored_nodes(root, traits=True))
     tensors = [node for node in nodes if isinstance(node, Tensor)]
     if odd := next((node for node in nodes if isinstance(node, Record) and _mixes_types(node)), None):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorconv.core.errors import LossError
 from tensorconv.core.nodes import times
 from tensorconv.core.nodes.arrays import Texts, Times
 from tensorconv.core.tensors.copy import as_bytes, map_blocks
@@ -79,28 +80,31 @@ def _place(position: int, shape: Shape) -> str:
 
 def time_differences(a: Times, b: Times, criteria: Criteria) -> Iterator[str]:
     """Errors are in seconds."""
-    if (a.unit, a.counts.dtype) == (b.unit, b.counts.dtype):
-        same = not any(number_differences(a.counts, b.counts, Criteria()))
-    else:
-        x, y = sorted(
-            (times.in_ticks(side)[0] for side in (a, b)), key=lambda side: times.NANOSECONDS[side.unit]
-        )
-        factor = times.NANOSECONDS[y.unit] // times.NANOSECONDS[x.unit]
-
-        def agree(fine: Array, coarse: Array) -> bool:
-            whole, rest = np.divmod(fine, factor)
-            return bool(
-                np.where(fine == times.NAT, coarse == times.NAT, (whole == coarse) & (rest == 0)).all()
-            )
-
-        same = all(map_blocks(agree, x.counts.squeezed(), y.counts.squeezed()))
-    if not same:
+    if not _are_same_times(a, b):
         lines = list(number_differences(times.seconds(a), times.seconds(b), criteria))
-        yield from (
-            lines
-            if lines or criteria.rtol or criteria.atol
-            else ["the times differ by less than a microsecond"]
-        )
+        has_tolerance = criteria.rtol or criteria.atol
+        yield from lines if lines or has_tolerance else ["the times differ by less than a microsecond"]
+
+
+def _are_same_times(a: Times, b: Times) -> bool:
+    """A double and its correction can spell one tick in several ways."""
+    are_alike = (a.unit, a.counts.dtype) == (b.unit, b.counts.dtype)
+    if are_alike and not any(number_differences(a.counts, b.counts, Criteria())):
+        return True
+    try:
+        (a, a_is_whole), (b, b_is_whole) = times.in_ticks(a), times.in_ticks(b)
+    except LossError:
+        return False
+    x, y = sorted((a, b), key=lambda side: times.NANOSECONDS[side.unit])
+    factor = times.NANOSECONDS[y.unit] // times.NANOSECONDS[x.unit]
+
+    def agree(fine: Array, coarse: Array) -> bool:
+        whole, rest = np.divmod(fine, factor)
+        return bool(np.where(fine == times.NAT, coarse == times.NAT, (whole == coarse) & (rest == 0)).all())
+
+    return ((a_is_whole and b_is_whole) or not are_alike) and all(
+        map_blocks(agree, x.counts.squeezed(), y.counts.squeezed())
+    )
 
 
 def _on_common_places(a: Sparse, b: Sparse) -> tuple[Array, Tensor, Tensor]:
@@ -153,13 +157,21 @@ def _errors(a: Array, b: Array) -> tuple[Array, Array]:
     if a.dtype.kind in "biu" and b.dtype.kind in "biu":
         distance = a.astype(np.uint64) - b.astype(np.uint64)  # exact, where doubles would round
         return a == b, np.where(a > b, distance, -distance).astype(np.float64)
-    wide_integers = any(side.dtype.kind in "iu" and side.itemsize == 8 for side in (a, b))
-    common = np.result_type(a, b, np.longdouble if wide_integers else np.float64)
+    common = np.result_type(a, b, np.float64)
     x, y = a.astype(common), b.astype(common)
-    same = _same_floats(x.real, y.real)
+    rounding = _rounding(a) - _rounding(b)
+    same = _same_floats(x.real, y.real) & (rounding == 0)
     if common.kind == "c":
         same &= _same_floats(x.imag, y.imag)
-    return same, np.nan_to_num(np.abs(x - y), nan=np.inf, posinf=np.inf)
+    return same, np.nan_to_num(np.abs(x - y + rounding), nan=np.inf, posinf=np.inf)
+
+
+def _rounding(values: Array) -> Array | int:
+    """What each value has beyond its nearest double. On many systems a long double is no wider."""
+    if values.dtype.kind not in "iu" or values.itemsize < 8:
+        return 0
+    low = values & 0xFFFF
+    return np.asarray((values - low).astype(np.float64) - values.astype(np.float64) + low)
 
 
 def _same_floats(x: Array, y: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tensorconv.core.errors import LossError
 from tensorconv.core.nodes.arrays import Categories, Texts, Times
 from tensorconv.core.nodes.traits import Class, Traits
-from tensorconv.core.nodes.tree import Node, Record, Records, Sequence, Table, Text
+from tensorconv.core.nodes.tree import Node, Record, Records, Sequence, Table, Text, with_traits
 from tensorconv.formats.matlab.model import SYSTEM, cells
 from tensorconv.formats.matlab.objects import categories, dates, maps, strings, tables
 from tensorconv.formats.matlab.objects.timeseries import read_timeseries, write_timeseries
@@ -76,6 +76,15 @@ def _with_value(described: Node, fields: Properties) -> Node:
         return described
     value = fields.pop(text(described.fields, _DYNAMIC_NAME), None)
     return replace(described, fields=described.fields | {_DYNAMIC_VALUE: value}) if value else described
+
+
+def settled(node: Node) -> Node:
+    """A timetable without the rule that its times no longer follow, and a calendarDuration in doubles."""
+    if not isinstance(node, Record | Records | Table):
+        return node
+    stored = node_of(object_of(node), [])
+    traits = node.traits._replace(native=stored.traits.native)
+    return with_traits(node if isinstance(node, Table) else stored, traits)
 
 
 def deleted(class_name: str) -> Record:
