@@ -14,8 +14,10 @@ from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.files.source import Source
 from tensorconv.core.limits import check_expansion, check_memory, check_shape
 from tensorconv.core.nodes.tree import Contents, Node
+from tensorconv.core.numerals.parsing import parse
 from tensorconv.core.tensors.copy import to_array
 from tensorconv.core.tensors.sparse import Sparse
+from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats import ReadOptions, WriteOptions
 
@@ -44,8 +46,16 @@ def read(source: Source, options: ReadOptions) -> Contents:
         if layout == "array" and not rows * columns:  # SciPy would divide by zero.
             return Contents(Tensor.of(np.empty((rows, columns))))
         matrix = mmread(io.BytesIO(text), spmatrix=False)
+        if layout == "array" and symmetry == "general" and matrix.dtype.kind in "fc":
+            _sign_zeros(matrix, text[head.end() :])
         node = Sparse.from_scipy(matrix) if layout == "coordinate" else Tensor.of(matrix)
     return Contents(node, f"{layout}, {field}, {symmetry}")
+
+
+def _sign_zeros(matrix: Array, values: bytes) -> None:
+    """SciPy adds each value to a zero, which makes 0 of -0."""
+    if re.search(rb"-[0.]++(?![1-9])", values):
+        matrix.T.flat[:] = parse(values, np.dtype(np.float64)).view(matrix.dtype)
 
 
 def _check_lines(text: bytes, start: int, words: list[bytes], count: int) -> None:

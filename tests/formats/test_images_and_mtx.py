@@ -120,3 +120,16 @@ def test_a_damaged_matrix_is_refused(body):
     Path("a.mtx").write_text("%%MatrixMarket matrix coordinate real general\n" + body)
     with pytest.raises(tensorconv.FormatError):
         tensorconv.load("a.mtx")
+
+
+@pytest.mark.parametrize("values", [[[-0.0, 1.5], [0.0, -0.25]], [[complex(-0.0, 0), complex(1, -0.0)]]])
+def test_a_dense_matrix_keeps_the_sign_of_zero(values):
+    tensorconv.save("a.mtx", np.array(values))
+    assert_same(tensorconv.load("a.mtx"), np.array(values))
+
+
+@pytest.mark.parametrize("shape", [(4, 5, 1), (1, 4, 5)])
+def test_an_axis_that_an_image_lacks_is_reported(shape, cli):
+    np.save("a.npy", np.zeros(shape, np.uint8))
+    assert "axis of length 1: 'x'" in cli("convert", "a.npy", "-o", "a.png").err
+    assert cli("convert", "a.npy", "-o", "a.png", "--strict", "--squeeze") == (0, "", "")

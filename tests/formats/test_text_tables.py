@@ -241,3 +241,13 @@ def test_pandas_is_not_imported():
     steps = "tensorconv.convert('a.csv', 'a.parquet'); tensorconv.convert('a.parquet', 'b.csv')"
     done = shell(f"python -c \"import sys, tensorconv; {steps}; print('pandas' in sys.modules)\"")
     assert done.stdout == "False\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("second", "output", "is_lost"),
+    [("null", "a.csv", True), ('"y"', "a.csv", False), ('"y"', "a.txt", True)],
+)
+def test_a_missing_string_that_comes_back_empty_is_reported(second, output, is_lost, cli):
+    Path("a.jsonl").write_text(f'{{"a": "x", "b": "x"}}\n{{"a": null, "b": {second}}}\n')
+    assert ("missing string" in cli("convert", "a.jsonl", "-o", output).err) == is_lost
+    assert Path(output).read_text().splitlines()[-1].startswith('""') == is_lost

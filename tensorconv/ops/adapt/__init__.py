@@ -16,7 +16,7 @@ from tensorconv.ops.adapt.fitting import TooLargeError, fitted
 from tensorconv.ops.adapt.layouts import laid_out
 from tensorconv.ops.adapt.losses import Losses
 from tensorconv.ops.adapt.naming import with_valid_names
-from tensorconv.ops.adapt.spreadsheets import without_formulas
+from tensorconv.ops.adapt.spreadsheets import note_blank_rows, without_formulas
 from tensorconv.registry import Format
 
 __all__ = ["Plan", "TooLargeError", "adapt"]
@@ -45,8 +45,9 @@ def adapt(
             "pick it with --var, or use -d for a file each"
         )
     root = with_valid_names(fitted(root, holds, target), holds, changes)
-    if holds.opens_in_spreadsheets and not verbatim:
-        root = without_formulas(root, changes)
+    if holds.opens_in_spreadsheets:
+        note_blank_rows(root, losses)
+        root = root if verbatim else without_formulas(root, changes)
     if target.finisher:
         root = target.finish()(root, changes)
     return Plan(root, losses.lines(), changes)

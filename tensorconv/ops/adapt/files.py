@@ -41,7 +41,7 @@ def arrays_of(
     # The columns of a table are all data, and none of them only describes another.
     has_table = any(isinstance(node, Table) for node in stored_nodes(root))
     arrays = _data(found, losses, with_texts=may_split or has_table, stand_ins=(Scalar,))
-    return _as_files(_unstacked(arrays, holds.is_stack) if holds.is_stack else arrays, holds, losses)
+    return _as_files(_unstacked(arrays, holds.is_stack, losses) if holds.is_stack else arrays, holds, losses)
 
 
 def tables_of(
@@ -106,16 +106,15 @@ def _as_files(outputs: dict[str, Node], holds: Holds, losses: Losses) -> Node | 
     return simplified(Record(outputs), holds, losses)
 
 
-def _unstacked(arrays: dict[str, Node], is_stack: Callable[[Shape], bool]) -> dict[str, Node]:
+def _unstacked(arrays: dict[str, Node], is_stack: Callable[[Shape], bool], losses: Losses) -> dict[str, Node]:
     """Each stack as its rows, numbered from 1 with as many digits each, so that their files sort."""
 
     def rows(name: str, node: Node) -> Iterator[tuple[str, Node]]:
         if not isinstance(node, Tensor) or not node.size or not is_stack(node.shape):
             yield name, node
-        elif node.shape[0] == 1:
-            yield from rows(name, node.permuted(range(1, node.ndim)))
-        elif node.shape[-1] == 1:
-            yield from rows(name, node.permuted(range(node.ndim - 1)))
+        elif 1 in (node.shape[0], node.shape[-1]):
+            losses.describe("an outer axis of length 1", name or next(iter(arrays)), spell_shape(node.shape))
+            yield from rows(name, node[0] if node.shape[0] == 1 else node.permuted(range(node.ndim - 1)))
         else:
             for number, row in enumerate(Stack(node), 1):
                 yield from rows(joined(name, str(number).zfill(len(str(node.shape[0])))), row or node)

@@ -34,14 +34,17 @@ class Losses:
         self.left_out: dict[str, str] = {}  # whole items, each with its kind
         self.title = "a plain file" if plain else title
         self._asked_for = asked_for | Keeps.ANY_CLASS if plain else asked_for
-        self._names: dict[Keeps, list[str]] = defaultdict(list)
-        self._counts = Counter[Keeps]()
+        self._names: dict[str, list[str]] = defaultdict(list)
+        self._counts = Counter[str]()
 
     def add(self, lacking: Keeps, path: str, detail: str = "") -> None:
         if lacking not in self._asked_for:
-            self._counts[lacking] += 1
-            if self._counts[lacking] <= _NAMED:
-                self._names[lacking].append(_item(path, detail))
+            self.describe(_WORDS[lacking], path, detail)
+
+    def describe(self, what: str, path: str, detail: str = "") -> None:
+        self._counts[what] += 1
+        if self._counts[what] <= _NAMED:
+            self._names[what].append(_item(path, detail))
 
     def leave_out(self, path: str, kind: str) -> None:
         self.left_out[path or UNNAMED] = kind
@@ -54,8 +57,8 @@ class Losses:
             [f"left out, since {self.title} cannot hold {self.listed_left_out()}"] if self.left_out else []
         )
         return whole + [
-            f"{self.title} does not keep {_WORDS[lacking]}: {_listed(names, self._counts[lacking])}"
-            for lacking, names in self._names.items()
+            f"{self.title} does not keep {what}: {_listed(names, self._counts[what])}"
+            for what, names in self._names.items()
         ]
 
 

@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Iterator
+from collections.abc import Sequence as Listed
 from dataclasses import replace
 
 import numpy as np
 
 from tensorconv.core.errors import LossError
 from tensorconv.core.nodes import times
-from tensorconv.core.nodes.arrays import Categories, Dense, Texts, Times
-from tensorconv.core.nodes.columns import column_of, columns_of, rows_of
+from tensorconv.core.nodes.arrays import Categories, Dense, Texts, Times, batches, is_vector
+from tensorconv.core.nodes.columns import as_vector, column_of, columns_of, rows_of
 from tensorconv.core.nodes.kinds import kind_of, shape_of
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.tree import (
@@ -24,12 +25,13 @@ from tensorconv.core.nodes.tree import (
     Text,
     with_traits,
 )
-from tensorconv.core.nodes.walking import rebuilt, record_of
+from tensorconv.core.nodes.walking import rebuilt, record_of, variables
 from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.wording import listing, spell_shape
+from tensorconv.ops.adapt.losses import Losses
 
 _FORMULA_STARTS = "=+-@\t\r"
 
@@ -112,6 +114,21 @@ def _spelled(path: str, name: str, number: int, item: Node | None) -> str | None
         f"{kind_of(item)} in row {number:,}), so it has no fixed columns; pick other fields or one of its items "
         "with --var, or write JSON or Parquet"
     )
+
+
+def note_blank_rows(root: Node, losses: Losses) -> None:
+    """A reader would skip a row without any value, so its first cell is "". In a column of text, that is a value."""
+    for name, node in variables(root).items():
+        columns: Listed[Node]
+        if isinstance(node, Texts):
+            columns = [as_vector(node)] if is_vector(node.shape) else columns_of(node)
+        else:
+            columns = list(node.columns.values()) if isinstance(node, Table) else []
+        lengths = [batches(column.lengths) for column in columns if isinstance(column, Texts)]
+        if len(lengths) == len(columns) and any(
+            np.max(rows, axis=0).min() < 0 for rows in zip(*lengths, strict=True)
+        ):
+            losses.describe("a row of nothing but missing strings, so its first becomes an empty one", name)
 
 
 def without_formulas(root: Node, changes: list[str]) -> Node:
