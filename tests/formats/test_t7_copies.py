@@ -211,3 +211,17 @@ def test_lists_read_back_as_lua_has_them():
     tensorconv.convert(DATA / "models/lenet.t7", "a.t7", var="modules.1", verify=True)
     tensorconv.save("b.t7", {"by number": {1: "a", 2: "b"}}, verify=True)
     assert (len(tensorconv.load("a.t7")["modules"]), tensorconv.load("b.t7", "by number")) == (1, ["a", "b"])
+
+
+def test_a_function_that_is_cut_from_its_table_is_a_loss(cli):
+    identity = object()
+    state = {
+        "bytes": tensor(4, dtype="u1"),
+        "upvalues": Record({"self": Link(Traits(identity=identity))}),
+    }
+    function = Opaque("function", Traits(FUNCTIONS[7], Record(state), identity=object()))
+    table = Record({"method": function, "again": function, "n": Scalar(1.0)}, Traits(identity=identity))
+    save_tree("a.t7", Record({"table": table}))
+    assert cli("convert", "a.t7", "-o", "b.t7", "--strict").status == 0
+    done = cli("convert", "a.t7", "--var", "table.method", "-o", "b.t7", "--strict")
+    assert (done.status, "an item that was not chosen" in done.err) == (2, True), done.err

@@ -1,6 +1,6 @@
 """The last word on a tree that is to be written: what a Torch7 without a GPU or further packages can load."""
 
-from tensorconv.core.nodes.tree import Node, Opaque, Record
+from tensorconv.core.nodes.tree import Node, Record
 from tensorconv.core.nodes.walking import stored_nodes
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats.t7.objects import CUDA_TENSOR
@@ -14,8 +14,6 @@ def finish(root: Node, changes: list[str]) -> Node:
         changes.append(
             f"the tensors of a layer ({odd.class_name}) differ in type, so it will not run; use --dtype"
         )
-    for kind in sorted({node.kind for node in nodes if isinstance(node, Opaque) and not node.traits.cls}):
-        changes.append(f"inside a function or a graph, nil takes the place of each {kind}")
     if any(tensor.dtype.kind == "c" for tensor in tensors):
         changes.append("it has complex tensors, so Torch7 needs the ztorch package to load it")
     if not any(tensor.traits.cls == CUDA_TENSOR for tensor in tensors):

@@ -3,8 +3,18 @@
 from collections.abc import Mapping
 
 from tensorconv.core.nodes.traits import PLAIN, Class, Traits
-from tensorconv.core.nodes.tree import Container, Node, Record, Records, Sequence, Table, Text, with_traits
-from tensorconv.core.nodes.walking import UNNAMED, Change, record_of
+from tensorconv.core.nodes.tree import (
+    Container,
+    Node,
+    Opaque,
+    Record,
+    Records,
+    Sequence,
+    Table,
+    Text,
+    with_traits,
+)
+from tensorconv.core.nodes.walking import UNNAMED, Change, record_of, stored_nodes
 from tensorconv.ops.adapt.losses import Losses
 from tensorconv.registry.holds import Holds, Keeps
 
@@ -50,6 +60,8 @@ class KeptTraits:
     def _class(self, path: str, node: Node, *, keeps_kind: bool) -> tuple[Class | None, Node | None]:
         cls, native = node.traits.cls, node.traits.native
         if not cls or (self.keeps_class(cls) and (keeps_kind or not cls.builtin)):
+            if native is not None and Keeps.ANY_CLASS not in self._keeps:
+                self._note_voids(path, native)
             return cls, native
         is_named = Keeps.CLASS_NAMES in self._keeps and isinstance(node, Record | Records) and not cls.builtin
         # An array's or a table's own class says no more than its kind.
@@ -59,6 +71,11 @@ class KeptTraits:
         elif native is not None:
             self._losses.add(Keeps.ANY_CLASS, path, f"settings of {cls.name}")
         return cls if is_named else None, None
+
+    def _note_voids(self, path: str, native: Node) -> None:
+        parts = stored_nodes(native, traits=True)
+        for kind in sorted({part.kind for part in parts if isinstance(part, Opaque) and not part.traits.cls}):
+            self._losses.describe("a part of an object's own state, which becomes empty", path, kind)
 
     def _attributes(
         self, path: str, attributes: Mapping[str, Node], labels: tuple[str, ...]
