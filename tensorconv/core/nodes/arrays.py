@@ -4,6 +4,7 @@ Each is made of tensors of its own shape, so that whatever moves the axes of a t
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Literal, Self, TypeAlias
 
@@ -13,8 +14,9 @@ from tensorconv.core.files.scratch import collect
 from tensorconv.core.immutable import immutable
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.traits import PLAIN, Traits
+from tensorconv.core.running.parallel import parallel_map
 from tensorconv.core.running.scope import remembered
-from tensorconv.core.tensors.boxes import boxes, contiguous_extents
+from tensorconv.core.tensors.boxes import Box, boxes, contiguous_extents
 from tensorconv.core.tensors.copy import as_bytes
 from tensorconv.core.tensors.storage import Array, DeferredStorage, Shape, SourceStorage, Storage, View
 from tensorconv.core.tensors.tensor import Order, Tensor
@@ -92,6 +94,18 @@ class Texts:
     def batches(self) -> Iterator[Strings]:
         opened = self.opened()
         return map(opened._read, batches(opened.starts), batches(opened.lengths))
+
+    def holds_for_all(self, test: Callable[[Strings], object]) -> bool:
+        """Whether each batch passes the test, which threads apply side by side."""
+        opened = self.opened()
+
+        def passes(box: Box) -> object:
+            return test(opened.rearranged(lambda tensor: tensor[box]).strings())
+
+        with closing(
+            parallel_map(passes, boxes(self.shape, contiguous_extents(self.shape, BATCH_ITEMS)))
+        ) as results:
+            return all(results)
 
     def _read(self, starts: Array, lengths: Array) -> Strings:
         starts, lengths = starts.astype(np.int64), lengths.astype(np.int64)

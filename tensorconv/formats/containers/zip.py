@@ -163,11 +163,16 @@ def _write_member(file: BinaryIO, member: Member, compress: bool, alignment: int
             info.CRC = crc32(block, info.CRC)
             yield block
 
-    file.write(header())
-    info.compress_size = sum(map(file.write, deflate(summed()) if compress else summed()))
-    end = file.tell()
-    file.seek(info.header_offset)
-    file.write(header())
-    file.seek(end)
+    blocks = deflate(summed()) if compress else summed()
+    if member.size < _LONG_RUN_BYTES:  # To go back to the header would cost more than the member.
+        info.compress_size = len(data := b"".join(blocks))
+        file.write(header() + data)
+    else:
+        file.write(header())
+        info.compress_size = sum(map(file.write, blocks))
+        end = file.tell()
+        file.seek(info.header_offset)
+        file.write(header())
+        file.seek(end)
     info.extra = b""
     return info

@@ -130,7 +130,7 @@ def _strings(texts: Texts, aside: SetAside) -> tuple[Texts, Marks]:
     marks: Marks = {}
     if texts.has_missing():
         marks["missing"] = aside(texts.lengths.mapped(np.dtype(bool), lambda lengths: lengths < 0))
-    if all(strings.data.all() for strings in texts.batches()):
+    if texts.holds_for_all(lambda strings: strings.data.all()):
         return texts, marks
     return escaped(texts), marks | {"escaped": True}
 

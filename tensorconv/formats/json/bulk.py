@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +24,9 @@ from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats.json import CLASS_KEY
 from tensorconv.formats.json.encoding import complex_parts, each_value, pieces, quoted, written_shape
 
+# The parts of each row's text: words that all rows share, and arrays of their own. They are joined as late as can be.
+Spelling: TypeAlias = list[str | ArrowArray]
+
 _NEEDS_ESCAPE = np.isin(np.arange(256), [*range(0x20), *b'"\\\x7f\xc2'])  # 0xC2 leads the C1 controls.
 
 
@@ -31,7 +36,7 @@ def separated_rows(
     stack = _ready(stack)
 
     def batch(rows: slice) -> tuple[memoryview, int]:
-        text = strings_of(_joined(separator.decode(), _values(stack[rows], are_parts=are_parts))).data
+        text = strings_of(_joined(separator.decode(), *_values(stack[rows], are_parts=are_parts))).data
         return text[0 if rows.start else len(separator) :].data, rows.stop - rows.start
 
     for text, count in parallel_map(batch, row_ranges(len(stack), row_bytes)):
@@ -50,9 +55,9 @@ def _ready(stack: Stack) -> Stack:
     return Stack(Records(dict(fields), rows.shape, rows.traits), gaps, stack.fillers)
 
 
-def _values(items: Items, *, are_parts: bool = False) -> ArrowArray:
+def _values(items: Items, *, are_parts: bool = False) -> Spelling:
     if not isinstance(items, Stack):
-        return from_strings(Strings.of(map(b"".join, each_value(items))))
+        return [from_strings(Strings.of(map(b"".join, each_value(items))))]
     rows = items.rows
     if isinstance(rows, Records):
         values = _objects({key: _values(field) for key, field in rows.fields.items()}, rows, len(items))
@@ -62,27 +67,27 @@ def _values(items: Items, *, are_parts: bool = False) -> ArrowArray:
         )
     else:
         assert isinstance(rows, Tensor | Texts)
-        elements = _strings(rows.strings()) if isinstance(rows, Texts) else _numbers(rows.values().ravel())
+        elements = _strings(rows.strings()) if isinstance(rows, Texts) else [_numbers(rows.values().ravel())]
         values = _nested(elements, len(items), rows.shape[1:] if are_parts else written_shape(rows.shape[1:]))
     if items.gaps:
         gaps = items.gaps.values()
         for number, filler in enumerate(items.fillers, 1):
-            values = _replaced(values, gaps == number, b"".join(pieces(filler)).decode())
+            values = [_replaced(_joined(*values), gaps == number, b"".join(pieces(filler)).decode())]
     return values
 
 
-def _objects(fields: dict[str, ArrowArray], owner: Node, count: int) -> ArrowArray:
+def _objects(fields: dict[str, Spelling], owner: Node, count: int) -> Spelling:
     if (cls := owner.traits.cls) and not cls.builtin:
-        fields = {CLASS_KEY: pa.repeat(word(quoted(cls.name)), count), **fields}
+        fields = {CLASS_KEY: [pa.repeat(word(quoted(cls.name)), count)], **fields}
     if not fields:
-        return pa.repeat(word("{}"), count)
+        return [pa.repeat(word("{}"), count)]
     keys = [f"{',' if number else '{'}{quoted(str(key))}:" for number, key in enumerate(fields)]
-    return _joined(*(part for pair in zip(keys, fields.values(), strict=True) for part in pair), "}")
+    return [*(part for key, value in zip(keys, fields.values(), strict=True) for part in (key, *value)), "}"]
 
 
-def _nested(values: ArrowArray, count: int, shape: Shape) -> ArrowArray:
+def _nested(values: Spelling, count: int, shape: Shape) -> Spelling:
     for axis in reversed(range(len(shape))):
-        values = _joined("[", joined_runs(values, count * math.prod(shape[:axis]), shape[axis], ","), "]")
+        values = ["[", joined_runs(_joined(*values), count * math.prod(shape[:axis]), shape[axis], ","), "]"]
     return values
 
 
@@ -103,14 +108,16 @@ def _numbers(numbers: Array) -> ArrowArray:
     )
 
 
-def _strings(strings: Strings) -> ArrowArray:
-    words = _joined('"', from_strings(strings._replace(missing=None)), '"')
+def _strings(strings: Strings) -> Spelling:
+    words = from_strings(strings._replace(missing=None))
     odd = np.zeros(strings.size, bool)
     odd[np.searchsorted(strings.offsets, np.flatnonzero(_NEEDS_ESCAPE[strings.data]), "right") - 1] = True
     if odd.any():
-        escaped = Strings.of(map(quoted, strings.take(np.flatnonzero(odd)).tolist()))
+        escaped = Strings.of(quoted(text)[1:-1] for text in strings.take(np.flatnonzero(odd)).tolist())
         words = pc.replace_with_mask(words, from_values(odd), from_strings(escaped))
-    return words if strings.missing is None else _replaced(words, strings.missing, "null")
+    if strings.missing is None:
+        return ['"', words, '"']
+    return [_replaced(_joined('"', words, '"'), strings.missing, "null")]
 
 
 def _replaced(words: ArrowArray, where: Array, text: str) -> ArrowArray:
@@ -118,6 +125,8 @@ def _replaced(words: ArrowArray, where: Array, text: str) -> ArrowArray:
 
 
 def _joined(*parts: str | ArrowArray) -> ArrowArray:
-    return pc.binary_join_element_wise(
-        *(word(part) if isinstance(part, str) else part for part in parts), word("")
-    )
+    merged: list[ArrowArray] = []
+    for are_shared, run in groupby(parts, lambda part: isinstance(part, str)):
+        alike = list(run)
+        merged += [word("".join(alike))] if are_shared else alike
+    return pc.binary_join_element_wise(*merged, word("")) if len(merged) > 1 else merged[0]

@@ -33,6 +33,7 @@ from tensorconv.core.tensors.tensor import Tensor
 
 # Until its text is decoded, no row group knows where it ends. So each has this much room.
 _TEXT_ROOM = 2**40
+_LOCKS = 8  # for each column, so that threads decode neighbouring row groups side by side
 
 
 class Chunks:
@@ -123,7 +124,7 @@ class Chunks:
     ) -> list[Source]:
         """`parts` takes a batch apart, given where the bytes of its text will lie. The third part is those bytes."""
         decoded: dict[int, list[Source]] = {}
-        lock = threading.Lock()
+        locks = [threading.Lock() for _ in range(_LOCKS)]
 
         def decode(group: int) -> list[Source]:
             shelf = Shelf()
@@ -140,7 +141,7 @@ class Chunks:
             return [lane.source() for lane in lanes]
 
         def locate(part: int, group: int) -> tuple[Source, int]:
-            with lock:
+            with locks[group % _LOCKS]:
                 if group not in decoded:
                     decoded[group] = decode(group)
             return decoded[group][part], 0

@@ -17,6 +17,7 @@ from tensorconv.core.errors import LossError
 from tensorconv.core.nodes.arrays import BATCH_ITEMS, Dense, Texts
 from tensorconv.core.nodes.columns import as_vector, columns_of
 from tensorconv.core.nodes.lists import row_count
+from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.tree import Node, Table
 from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.tensor import Tensor
@@ -73,9 +74,7 @@ def _by_columns(matrix: Tensor, names: tuple[str, ...]) -> Table:
 
 def _is_raw(column: Node) -> bool:
     return (
-        isinstance(column, Texts)
-        and len(column.shape) == 1
-        and not all(s.is_unicode() for s in column.batches())
+        isinstance(column, Texts) and len(column.shape) == 1 and not column.holds_for_all(Strings.is_unicode)
     )
 
 

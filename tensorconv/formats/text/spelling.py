@@ -68,8 +68,12 @@ def _lines(separator: str, batch: Any) -> memoryview:
     elif (empty := missing_in_all(cells)) is not None:  # A row of nothing but separators would be skipped.
         at = texts.index(min(texts))
         cells[at] = pc.if_else(from_values(empty), word('""'), cells[at])
-    cells[-1] = pc.binary_join_element_wise(cells[-1], word(""), word("\n"), null_handling="replace")
-    return strings_of(pc.binary_join_element_wise(*cells, word(separator), null_handling="replace")).data.data
+    lines = strings_of(
+        pc.binary_join_element_wise(*cells, word(""), word(separator), null_handling="replace")
+    )
+    text = np.require(lines.data, requirements="W")
+    text[lines.offsets[1:] - 1] = ord("\n")  # in place of a last separator
+    return text.data
 
 
 def _cells(name: str, array: ArrowArray, specials: str) -> ArrowArray:
@@ -99,9 +103,9 @@ def _moments(array: ArrowArray, ticks: Array, column: Times) -> ArrowArray:
     if not is_usual or np.any(known % (per_day // 86_400)):
         return from_strings(times.spell(ticks, column.unit, column.zone))
     strings = strings_of(array.cast(pa.timestamp("s")).cast(pa.large_string()))
-    return from_strings(
-        strings._replace(data=np.where(strings.data == ord(" "), np.uint8(ord("T")), strings.data))
-    )
+    text = np.require(strings.data, requirements="W")
+    text.reshape(-1, len("1970-01-01 00:00:00"))[:, len("1970-01-01")] = ord("T")
+    return from_strings(strings._replace(data=text))
 
 
 def _quoted(words: ArrowArray, specials: str) -> ArrowArray:

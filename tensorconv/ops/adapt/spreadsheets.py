@@ -141,7 +141,7 @@ def without_formulas(root: Node, changes: list[str]) -> Node:
         return new
 
     def visit(path: str, node: Node) -> Node:
-        if isinstance(node, Texts) and any(_formulas(strings).size for strings in node.batches()):
+        if isinstance(node, Texts) and not node.holds_for_all(lambda strings: not _formulas(strings).size):
             guarded.append(f"'{path}'")
             return Texts.deferred(lambda: map(_guarded, node.batches()), node.shape)
         if isinstance(node, Categories) and _formulas(Strings.of(node.labels.values())).size:

@@ -120,9 +120,8 @@ class PlainerValues:
 
     def _is_fit(self, texts: Texts) -> bool:
         any_bytes, nuls = Keeps.RAW_TEXT in self._keeps, Keeps.NUL_TEXT in self._keeps
-        return (any_bytes and nuls) or all(
-            (nuls or strings.data.all()) and (any_bytes or strings.is_unicode())
-            for strings in texts.batches()
+        return (any_bytes and nuls) or texts.holds_for_all(
+            lambda strings: (nuls or strings.data.all()) and (any_bytes or strings.is_unicode())
         )
 
     def _times(self, path: str, node: Times) -> Node | None:
