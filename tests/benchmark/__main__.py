@@ -39,10 +39,16 @@ print(status, time.perf_counter() - began, usage.ru_maxrss)
 """
 
 
+def remove(path):
+    if os.path.isdir(path):
+        shutil.rmtree(path)
+    Path(path).unlink(missing_ok=True)
+
+
 def measure(command, output=None):
     """Seconds, and peak resident megabytes."""
     if output:
-        Path(output).unlink(missing_ok=True)
+        remove(output)
     done = subprocess.run(
         [sys.executable, "-Sc", LAUNCHER, *command], env=ENVIRONMENT, capture_output=True, text=True
     )
@@ -67,12 +73,12 @@ def run(case):
                 results[name].append(measure(command, outputs[name]))
     if case.shows_floor:
         Path(outputs.pop(FLOOR)).unlink()
-    written = [path for path in outputs.values() if Path(path).exists()]
+    written = [path for path in outputs.values() if Path(path).is_file()]
     for theirs in written[1:]:
         measure(["tensorconv", "diff", *case.diff_options, outputs["ours"], theirs])
     sizes = [Path(path).stat().st_size for path in written]
-    for path in written:
-        Path(path).unlink()
+    for path in outputs.values():
+        remove(path)
     ours = results.pop("ours")
     growth = sizes[0] / min(sizes[1:]) if case.group.startswith("write compressed") else None
     return (

@@ -17,10 +17,10 @@ INPUTS = {"six.z.mat": _six_variables}
 
 
 def cases():
-    each = "import scipy.io\nfor name, x in scipy.io.loadmat(src).items():\n"
-    each += "    if name[0] != '_': np.ascontiguousarray(x).tofile(f'six.{name}')"
+    each = "import os, scipy.io\nos.mkdir(dst)\nfor name, x in scipy.io.loadmat(src).items():\n"
+    each += "    if name[0] != '_': np.ascontiguousarray(x).tofile(f'{dst}/{name}')"
     yield Case(
-        "read six compressed", "six.z.mat", "tensorconv mat2lush SRC -d six", "", {"SciPy": python(each)}
+        "read six compressed", "six.z.mat", "tensorconv mat2lush SRC -d DST", "", {"SciPy": python(each)}
     )
     front = {"SciPy": after_reading("scipy", "np.save(dst, np.ascontiguousarray(x[:, :10]))")}
     yield Case(

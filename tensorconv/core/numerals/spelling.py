@@ -20,13 +20,20 @@ def spell(values: Array, missing: Array | None = None) -> Any:
     """
     import pyarrow as pa
 
+    return _words(values, missing).cast(pa.large_string())
+
+
+def _words(values: Array, missing: Array | None = None) -> Any:
+    """With offsets of 32 bits, which Arrow fills faster."""
+    import pyarrow as pa
+
     from tensorconv.core.arrow.buffers import from_values
     from tensorconv.core.arrow.kernels import cast
 
     values = values.astype({"?": np.uint8, "e": np.float32}.get(values.dtype.char, values.dtype), copy=False)
     if values.dtype.kind == "f" and _all_whole(values[:16]) and _all_whole(values):
         values = values.astype(np.int64)
-    words = cast(from_values(values, missing), pa.large_string())
+    words = cast(from_values(values, missing), pa.string())
     if values.dtype.kind != "f" or -_EXPONENT_FROM < values.min() <= values.max() < _EXPONENT_FROM:
         return words
     long = (
@@ -39,7 +46,7 @@ def spell(values: Array, missing: Array | None = None) -> Any:
         return words
     import pyarrow.compute as pc
 
-    return pc.replace_with_mask(words, from_values(long), spell(values[long].astype(np.int64)))
+    return pc.replace_with_mask(words, from_values(long), _words(values[long].astype(np.int64)))
 
 
 def spell_rows(tensor: Tensor, separator: str) -> Iterator[bytes | memoryview]:
@@ -65,7 +72,7 @@ def _join_many(values: Array, separator: str) -> tuple[Array, Array]:
     from tensorconv.core.arrow.buffers import offsets_of, strings_of
     from tensorconv.core.arrow.kernels import joined_runs
 
-    words = spell(values.astype(np.float64, copy=False) if values.dtype.kind == "f" else values)
+    words = _words(values.astype(np.float64, copy=False) if values.dtype.kind == "f" else values)
     text = strings_of(joined_runs(words, 1, len(words), separator)).data
     return np.require(text, requirements="W"), offsets_of(words)[1:]
 

@@ -184,7 +184,12 @@ def _scatter(tensor: Tensor, dtype: DType, put: _Put) -> Iterator[int]:
         return parallel_map(partial(move, slab, corner), boxes(slab.shape, extents))
 
     def memory_pieces(shape: Shape) -> Shape:
-        return balanced_extents(shape, order, piece_bytes // width, _MEMORY_WRITE_BIAS)
+        """Smaller ones stay in the processor's cache, which pays unless they cut the runs short."""
+        small, large = (
+            balanced_extents(shape, order, size // width, _MEMORY_WRITE_BIAS)
+            for size in (piece_bytes // 4, piece_bytes)
+        )
+        return small if run_length(small, shape, order)[0] * width >= LONG_RUN_BYTES // 8 else large
 
     origin = (0,) * tensor.ndim
     if tensor.storage.in_memory:
