@@ -25,6 +25,7 @@ _HEAD = rb"(?:[ \t\r]*+(?:%[^\n\0]*+)?\n)++[\d \t\r]++\n"
 _INTEGER = rb"-?\d++"
 _REAL = rb"-?(?:(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?|(?i:nan|inf(?:inity)?))"
 _WORDS = {"pattern": [], "integer": [_INTEGER], "unsigned-integer": [_INTEGER], "complex": [_REAL, _REAL]}
+_MIRRORS = {"symmetric": np.positive, "skew-symmetric": np.negative, "hermitian": np.conjugate}
 
 
 def read(source: Source, options: ReadOptions) -> Contents:
@@ -46,16 +47,21 @@ def read(source: Source, options: ReadOptions) -> Contents:
         if layout == "array" and not rows * columns:  # SciPy would divide by zero.
             return Contents(Tensor.of(np.empty((rows, columns))))
         matrix = mmread(io.BytesIO(text), spmatrix=False)
-        if layout == "array" and symmetry == "general" and matrix.dtype.kind in "fc":
-            _sign_zeros(matrix, text[head.end() :])
+        if layout == "array" and matrix.dtype.kind in "fc":
+            _sign_zeros(matrix, text[head.end() :], symmetry)
         node = Sparse.from_scipy(matrix) if layout == "coordinate" else Tensor.of(matrix)
     return Contents(node, f"{layout}, {field}, {symmetry}")
 
 
-def _sign_zeros(matrix: Array, values: bytes) -> None:
+def _sign_zeros(matrix: Array, words: bytes, symmetry: str) -> None:
     """SciPy adds each value to a zero, which makes 0 of -0."""
-    if re.search(rb"-[0.]++(?![1-9])", values):
-        matrix.T.flat[:] = parse(values, np.dtype(np.float64)).view(matrix.dtype)
+    if not re.search(rb"-[0.]++(?![1-9])", words):
+        return
+    values, stored = parse(words, np.dtype(np.float64)).view(matrix.dtype), np.ones(matrix.shape, bool)
+    if mirrored := _MIRRORS.get(symmetry):
+        stored = np.tril(stored, -(symmetry == "skew-symmetric"))
+        matrix[stored.T] = mirrored(values)
+    matrix.T[stored.T] = values
 
 
 def _check_lines(text: bytes, start: int, words: list[bytes], count: int) -> None:

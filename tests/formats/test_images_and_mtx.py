@@ -128,6 +128,20 @@ def test_a_dense_matrix_keeps_the_sign_of_zero(values):
     assert_same(tensorconv.load("a.mtx"), np.array(values))
 
 
+@pytest.mark.parametrize(
+    ("kind", "lines", "wanted"),
+    [
+        ("real symmetric", "-0\n2\n0", [[-0.0, 2], [2, 0]]),
+        ("real symmetric", "1\n-0\n3", [[1, -0.0], [-0.0, 3]]),
+        ("real skew-symmetric", "-0", [[0, 0], [-0.0, 0]]),
+        ("complex hermitian", "1 0\n-0 2\n3 0", [[1, complex(-0.0, -2)], [complex(-0.0, 2), 3]]),
+    ],
+)
+def test_so_does_one_that_stores_a_triangle(kind, lines, wanted):
+    Path("a.mtx").write_text(f"%%MatrixMarket matrix array {kind}\n2 2\n{lines}\n")
+    assert_same(tensorconv.load("a.mtx"), np.array(wanted))
+
+
 @pytest.mark.parametrize("shape", [(4, 5, 1), (1, 4, 5)])
 def test_an_axis_that_an_image_lacks_is_reported(shape, cli):
     np.save("a.npy", np.zeros(shape, np.uint8))
