@@ -282,25 +282,37 @@ def test_the_tar_layout():
     np.testing.assert_equal(dict(tensorconv.load("a.pth")), wanted)
 
 
-@pytest.mark.parametrize("way", ["b.pt", "b.h5"])
-def test_a_state_dict_keeps_the_versions_that_loading_needs(way):
-    def model():
-        return torch.nn.Sequential(torch.nn.utils.spectral_norm(torch.nn.Linear(2, 3)))
+class Versioned(torch.nn.Linear):
+    """It refuses a state_dict without versions, as MNASNet does."""
 
-    torch.save(state := model().state_dict(), "a.pt")
-    tensorconv.convert("a.pt", way, strict=True, verify=True)
+    _version = 2
+
+    def _load_from_state_dict(self, state, prefix, notes, *rest):
+        assert notes["version"] == 2
+        super()._load_from_state_dict(state, prefix, notes, *rest)
+
+
+@pytest.mark.parametrize("way", ["b.pt", "b.h5"])
+@pytest.mark.parametrize("options", [{}, {"weights": True}, {"var": "*"}], ids=str)
+def test_a_state_dict_keeps_the_versions_that_loading_needs(way, options):
+    model = torch.nn.Sequential(Versioned(2, 3))
+    torch.save(model.state_dict(), "a.pt")
+    tensorconv.convert("a.pt", way, strict=True, verify=True, **options)
     tensorconv.convert(way, "c.pt", strict=True)
-    back = torch.load("c.pt", weights_only=True)
-    assert back._metadata == state._metadata
-    assert not any(model().load_state_dict(back))
+    assert not any(model.load_state_dict(torch.load("c.pt", weights_only=True)))
 
 
 def test_only_versions_that_matter_are_a_loss(cli):
-    layers = {
-        "norm": torch.nn.BatchNorm1d(2),
-        "spectral": torch.nn.utils.spectral_norm(torch.nn.Linear(2, 3)),
-    }
-    for name, layer in layers.items():
-        torch.save(torch.nn.Sequential(layer).state_dict(), f"{name}.pt")
-    assert cli("convert", "norm.pt", "-o", "a.safetensors") == (0, "", "")
-    assert "state_dict with versions" in cli("convert", "spectral.pt", "-o", "a.safetensors").err
+    norms = torch.nn.Sequential(
+        torch.nn.BatchNorm1d(2),
+        torch.nn.BatchNorm2d(2, track_running_stats=False),
+        torch.nn.InstanceNorm2d(2, affine=True),
+        torch.nn.InstanceNorm2d(2),
+        torch.nn.utils.spectral_norm(torch.nn.Linear(2, 3)),
+    )
+    torch.save(norms.state_dict(), "norms.pt")
+    assert cli("convert", "norms.pt", "-o", "a.pt") == (0, "", "")
+    assert not any(norms.load_state_dict(torch.load("a.pt", weights_only=True)))
+    assert cli("convert", "norms.pt", "-o", "a.safetensors") == (0, "", "")
+    torch.save(torch.nn.Sequential(Versioned(2, 3)).state_dict(), "a.pt")
+    assert "state_dict with versions" in cli("convert", "a.pt", "-o", "a.safetensors").err

@@ -21,9 +21,10 @@ from tensorconv.core.tensors.sharing import Placement, placements
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats import WriteOptions
-from tensorconv.formats.containers.pickle.modules import STATE_DICT, VERSIONS
+from tensorconv.formats.containers.pickle.modules import VERSIONS
 from tensorconv.formats.containers.pickle.storages import STORAGE_CLASSES
 from tensorconv.formats.containers.zip import Member, write_archive
+from tensorconv.nn import STATE_DICT
 
 _ALIGNMENT = 64
 

@@ -16,9 +16,8 @@ from tensorconv.core.nodes.tree import (
     Table,
     items_of,
 )
-from tensorconv.core.nodes.walking import (
-    UNNAMED,
-)
+from tensorconv.core.nodes.walking import UNNAMED
+from tensorconv.nn import STATE_DICT
 from tensorconv.ops.select.matching import Match, Step
 
 
@@ -113,6 +112,8 @@ def _with_columns(node: Table | Records, kept: dict[str, Node], form: Columns) -
 
 def _with_only(node: Record | Sequence | Records, kept: dict[str, Node], loose: dict[str, Node]) -> Node:
     match node:
+        case Record() if node.traits.cls == STATE_DICT and kept.keys() == node.fields.keys() and not loose:
+            return Record({key: kept[key] for key in node.fields}, node.traits)
         case Record():
             return Record({key: kept[key] for key in node.fields if key in kept} | loose)
         case Sequence() | Records() if loose:

@@ -6,13 +6,13 @@ Its other arrays are attributes. Its settings, such as a stride, are native stat
 from tensorconv.core.nodes.arrays import Dense
 from tensorconv.core.nodes.traits import Class, Traits
 from tensorconv.core.nodes.tree import Node, Record, Unreadable, with_traits
-from tensorconv.core.nodes.walking import joined, stored_nodes
+from tensorconv.core.nodes.walking import stored_nodes
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.formats.containers.pickle.builder import Builder
 from tensorconv.formats.containers.pickle.values import Call, Value, pairs_of
+from tensorconv.nn import STATE_DICT
 
 VERSIONS = "_metadata"
-STATE_DICT = Class("Python literal", "state_dict with versions", builtin=True)
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
@@ -37,16 +37,23 @@ def node_of(value: Value, builder: Builder) -> Node | None:
 def with_versions(state: Record, versions: Value, builder: Builder) -> Record:
     """A state_dict notes each module's version, by which `load_state_dict` takes its tensors.
 
-    They are native state if one matters. The first version never does, and neither does batch normalisation's.
+    They are native state if one matters. The first version never does. Neither does that of a normalisation layer,
+    which holds no more than vectors, or of spectral normalisation.
     """
+    notes = builder.named(versions)
+    parents = {module.rpartition(".")[0] for module in notes if module}
+    matrices = (name for name, item in state.fields.items() if isinstance(item, Dense) and item.shape[1:])
+    not_normalisation = parents | {name.rpartition(".")[0] for name in matrices}
 
     def matters(module: str, entry: Value) -> bool:
-        is_batch_norm = joined(module, "num_batches_tracked") in state.fields
         facts = builder.named(entry)
-        version = facts.pop("version", 1)
-        return bool(facts) or not (is_batch_norm or (type(version) is int and version == 1))
+        version = facts.get("version", 1)
+        is_first = type(version) is int and version == 1
+        return bool(facts.keys() - {"version", "spectral_norm"}) or (
+            not is_first and module in not_normalisation
+        )
 
-    if not any(matters(*pair) for pair in builder.named(versions).items()):
+    if not any(matters(*pair) for pair in notes.items()):
         return state
     return with_traits(state, Traits(STATE_DICT, builder.node(versions)))
 
