@@ -79,11 +79,13 @@ def pages():
     tables = {"formats": formats, "types": types, "layers": layers}
     marked = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
     return {
-        path: marked.sub(lambda found: f"{found[1]}\n{tables[found[2]]()}\n{found[3]}", path.read_text())
+        path: marked.sub(
+            lambda found: f"{found[1]}\n{tables[found[2]]()}\n{found[3]}", path.read_text("utf-8")
+        )
         for path in Path(__file__).parent.glob("*.md")
     }
 
 
 if __name__ == "__main__":
     for path, text in pages().items():
-        path.write_text(text)
+        path.write_text(text, "utf-8", newline="\n")

@@ -67,4 +67,4 @@ def pages():
 
 if __name__ == "__main__":
     for path, text in pages().items():
-        path.write_text(text)
+        path.write_text(text, "utf-8", newline="\n")

@@ -21,7 +21,7 @@ PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 
 
 def imports(path):
-    nodes = list(ast.walk(ast.parse(path.read_text())))
+    nodes = list(ast.walk(ast.parse(path.read_bytes())))
     found = [
         f"{node.module}.{alias.name}"
         for node in nodes
@@ -49,7 +49,7 @@ def test_core_and_ops_name_no_format():
         path for layer in ("core", "ops") for path in (PROJECT / "tensorconv" / layer).rglob("*.py")
     ):
         strings = {
-            node.value for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Constant)
+            node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant)
         }
         assert not strings & words, path
         formats = {rest[0] for layer, *rest in imports(path) if layer == "formats"}
@@ -59,7 +59,9 @@ def test_core_and_ops_name_no_format():
 @pytest.mark.parametrize("folder", ["man", "docs"])
 def test_generated_pages_are_fresh(folder):
     pages = runpy.run_path(str(PROJECT / folder / "generate.py"))["pages"]()
-    stale = [path.name for path, text in pages.items() if not path.exists() or path.read_text() != text]
+    stale = [
+        path.name for path, text in pages.items() if not path.exists() or path.read_text("utf-8") != text
+    ]
     assert pages and not stale, "run `make docs`"
 
 
@@ -84,7 +86,7 @@ def test_the_examples_of_each_page_run(page):
     In a `console` block, each command must print what stands below it.
     """
     shutil.copytree(SAMPLES, "samples")
-    for language, code in re.findall(r"```(sh|python|console)\n(.*?)```", page.read_text(), re.DOTALL):
+    for language, code in re.findall(r"```(sh|python|console)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         if language == "console":
             for command, printed in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", code, re.MULTILINE):
                 assert shell(f"{{ {command}; }} 2>&1 || true").stdout == printed, command
@@ -93,7 +95,7 @@ def test_the_examples_of_each_page_run(page):
             continue  # PyTorch is large, and no part of the development extra.
         done = shell(code) if language == "sh" else shell("python -", input=code)
         assert done.returncode == 0, code + done.stderr
-    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / link).exists(), link
 
 

@@ -92,7 +92,7 @@ def test_impostors_are_named(data, words, cli):
     ids=lambda value: str(value)[:20],
 )
 def test_ascii_files_without_tensors_are_not_taken_for_text(fields, wanted):
-    Path("a").write_text(fields.replace(" ", "\n") + "\n")
+    Path("a").write_text(fields.replace(" ", "\n") + "\n", newline="\n")
     assert tensorconv.load("a") == wanted
 
 
