@@ -54,9 +54,11 @@ class Words:
 
     def values(self, dtype: DType, *, by_arrow: bool) -> Array | None:
         """None unless each word is a decimal number of that type."""
-        is_float, by_arrow = dtype.kind == "f", by_arrow and len(self._edges) > 0
+        is_float = dtype.kind == "f"
+        by_arrow &= len(self._edges) > 0
         # Arrow would take nan(1) and 0x10, and Python 1_000.
-        if any(letter in self._text for letter in ((b"(" if is_float else b"xX") if by_arrow else b"_")):
+        misleading = b"_" if not by_arrow else b"(" if is_float else b"xX"
+        if any(letter in self._text for letter in misleading):
             return None
         try:
             with np.errstate(over="ignore"):

@@ -53,10 +53,10 @@ def spell_rows(tensor: Tensor, separator: str) -> Iterator[bytes | memoryview]:
     """A line for each run along the last axis."""
     width, done = tensor.shape[-1] if tensor.ndim else 1, 0
     join = _join_many if tensor.size >= WORTH_ARROW else _join_few
-    for text, letters in map_blocks(lambda block: join(block.ravel(), separator), tensor):
-        last_in_row = np.arange((width - 1 - done) % width, len(letters) - 1, width)
-        text[letters[last_in_row] + last_in_row] = ord("\n")
-        done += len(letters)
+    for text, totals in map_blocks(lambda block: join(block.ravel(), separator), tensor):
+        last_in_row = np.arange((width - 1 - done) % width, len(totals) - 1, width)
+        text[totals[last_in_row] + last_in_row] = ord("\n")
+        done += len(totals)
         yield text.data
         yield separator.encode() if done % width else b"\n"
 

@@ -118,7 +118,8 @@ class Tensor:
         """Slice as NumPy does. Axes without an entry stay whole."""
         entries = (index,) if isinstance(index, slice | int) else index
         shape, strides, offset = [], [], self.view.offset
-        for entry, extent, stride in zip(entries, self.shape, self.view.strides, strict=False):
+        cut = len(entries)
+        for entry, extent, stride in zip(entries, self.shape[:cut], self.view.strides[:cut], strict=True):
             if isinstance(entry, slice):
                 chosen = range(extent)[entry]
                 shape.append(len(chosen))
@@ -126,7 +127,6 @@ class Tensor:
                 offset += stride * chosen.start
             else:
                 offset += stride * range(extent)[entry]
-        cut = len(entries)
         return Tensor(
             self.storage, View((*shape, *self.shape[cut:]), (*strides, *self.view.strides[cut:]), offset)
         )
