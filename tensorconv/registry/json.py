@@ -9,7 +9,8 @@ from tensorconv.registry.row import Evidence, Format, Probe
 
 _LONGEST_FIRST_LINE = 2**20
 _START = rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*([-\d"\[\]{]|true|false|null|NaN|Infinity))'
-_TWO_LINES = rb"[^\n]*[\]}][ \t\r]*\n\s*[\[{]"
+_TWO_LINES = rb"[^\n]*[\]}][ \t\r]*\n\s*([\[{]|null)"
+_NULL_LINES = rb"(null\r?\n)++[\[{]"
 _NOT_IN_KEYS = r"[\ud800-\udfff]|^(?=\$class\Z)"
 
 
@@ -20,14 +21,14 @@ def _is_json(probe: Probe) -> bool:
 def _is_json_lines(probe: Probe) -> bool:
     """Within one value, no line that ends a list or an object is followed by the start of another."""
     if not _is_json(probe):
-        return False
+        return re.match(_NULL_LINES, probe.head) is not None
     head = probe.head if b"\n" in probe.head.strip() else probe.peek(0, _LONGEST_FIRST_LINE)
     return re.match(_TWO_LINES, head.lstrip()) is not None
 
 
 _VALUES = (
     Keeps.TEXT | Keeps.NUL_TEXT | Keeps.TEXT_ARRAYS | Keeps.MISSING_TEXT | Keeps.NUMBERS | Keeps.EMPTY_SHAPES
-    | Keeps.GRIDS | Keeps.RECORDS | Keeps.HOLES | Keeps.CLASS_NAMES
+    | Keeps.GRIDS | Keeps.RECORDS | Keeps.HOLES | Keeps.CLASS_NAMES | Keeps.NESTED_COLUMNS
 )  # fmt: skip
 _HOLDS = Holds(
     ("bool", "int64", "uint64", "float64", "complex128"),
@@ -43,7 +44,7 @@ _JSON = Format(
 ROWS = (
     _JSON._replace(
         name="jsonl", title="JSON lines", module="json.lines", suffixes=(".jsonl", ".ndjson"), sniff=_is_json_lines,
-        holds=_HOLDS._replace(layout=Layout.TABLE, keeps=_VALUES | Keeps.NESTED_COLUMNS),
+        holds=_HOLDS._replace(layout=Layout.TABLE, keeps=_VALUES),
     ),
     _JSON,
 )  # fmt: skip

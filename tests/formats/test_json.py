@@ -182,6 +182,54 @@ def test_minus_zero_keeps_its_sign():
     assert_same(tensorconv.load("a.json"), np.array([-0.0, 0, 1]))
 
 
+def test_minus_zero_is_an_integer_among_integers(either_way):
+    Path("a.jsonl").write_text('{"a": -0, "b": -0}\n{"a": 9007199254740993, "b": 0.5}')
+    table = tensorconv.load("a.jsonl")
+    assert_same(table["a"], np.array([0, 2**53 + 1]))
+    assert_same(table["b"], np.array([-0.0, 0.5]))
+
+
+def test_arrow_gets_no_column_for_each_key_of_a_map(monkeypatch, short_lists_are_long):
+    rows = [{"counts": {f"word{n}": 1}} for n in range(1200)]
+    monkeypatch.setattr(by_arrow, "BLOCK_BYTES", 2**16)
+    monkeypatch.setattr(by_arrow.json, "read_json", None)
+    Path("a.json").write_text(json.dumps(rows))
+    tensorconv.convert("a.json", "b.json")
+    assert strictly(Path("b.json").read_text()) == rows
+
+
+def test_a_long_list_counts_toward_the_depth(cli, short_lists_are_long):
+    Path("a.json").write_text('{"k":' * 148 + json.dumps([{"a": {"b": {"c": 1}}}] * 50) + "}" * 148)
+    assert "nested more than" in cli("inspect", "a.json").err
+
+
+@pytest.mark.parametrize("way", ["b.json", "b.jsonl", "b.parquet", "b.h5"])
+def test_objects_may_hold_lists_of_objects(way, either_way):
+    rows = [{"id": n, "tags": [{"k": k + 0.5, "t": '"' * k} for k in range(n % 3)]} for n in range(7)]
+    Path("a.json").write_text(json.dumps(rows))
+    tensorconv.convert("a.json", way, verify=True)
+    tensorconv.convert(way, "c.json")
+    assert strictly(Path("c.json").read_text()) == rows
+
+
+def test_a_column_of_lists_is_spelled_as_polars_has_it(either_way):
+    frame = pl.DataFrame(
+        {
+            "words": [["a", None], None, [], ["\n"]],
+            "counts": [[1, None], [2], None, []],
+            "deep": [[[1.5], []], [None], [], None],
+        }
+    )
+    tensorconv.save("a.jsonl", frame)
+    assert list(map(strictly, Path("a.jsonl").read_text().splitlines())) == frame.to_dicts()
+
+
+@pytest.mark.parametrize("text", ['null\n{"a": 1}\n', '{"a": 1}\nnull\n'])
+def test_a_line_may_be_null(text, cli):
+    Path("a").write_text(text)
+    assert cli("inspect", "--json", "a").json()["format"] == "jsonl"
+
+
 def test_a_line_may_lack_a_key(either_way):
     Path("a.jsonl").write_text('{"a": 1}\n{"b": 2.5, "a": 2}')
     table = tensorconv.load("a.jsonl")
@@ -200,6 +248,7 @@ def test_a_key_that_is_used_twice_loses_nothing(cli):
     [
         (b'{"a": 1,\n "b": }', "line 2, column 7"),
         (b'{"a": 1}\n{"a": 2}\n{"a": \n', "line 3"),
+        (b'{"a": 1}\n7\n', "use --from jsonl"),
         (b'{"a":\n"caf\xe9"}', "line 2 is not UTF-8"),
         (b"[" * 5000, "nested more than"),
         (b'{"a": 123456789012345678901234567890}', "no type holds"),

@@ -155,19 +155,23 @@ def _stack(stack: Stack, name: str) -> Column:
 
 def _lists(lists: Lists, name: str) -> Column:
     elements = prepared(lists.elements, name)
-    kind = pa.large_list(elements.kind)
+    return Column(
+        pa.large_list(elements.kind),
+        lambda rows, missing: list_array(lists[rows], lambda run: elements.take(run, None), missing),
+        8 + elements.row_bytes * row_count(lists.elements) / max(len(lists), 1),
+    )
 
-    def take(rows: slice, missing: Array | None) -> ArrowArray:
-        starts, lengths = (part[rows].values().astype(np.int64) for part in (lists.starts, lists.lengths))
-        low, high = (int(starts.min()), int((starts + lengths.clip(0)).max())) if len(starts) else (0, 0)
-        places = Strings.gathered(np.arange(high - low), starts - low, lengths)
-        values = elements.take(slice(low, high), None)
-        if np.any(places.offsets[:-1] != starts - low):  # The rows were picked with a step.
-            values = values.take(from_values(places.data))
-        buffers = [validity(_either(missing, places.missing)), pa.py_buffer(places.offsets)]
-        return pa.Array.from_buffers(kind, len(starts), buffers, children=[values])
 
-    return Column(kind, take, 8 + elements.row_bytes * row_count(lists.elements) / max(len(lists), 1))
+def list_array(lists: Lists, elements: Callable[[slice], ArrowArray], missing: Array | None) -> ArrowArray:
+    """`elements` gives the values of a range of the lists' elements."""
+    starts, lengths = (part.values().astype(np.int64) for part in (lists.starts, lists.lengths))
+    low, high = (int(starts.min()), int((starts + lengths.clip(0)).max())) if len(starts) else (0, 0)
+    places = Strings.gathered(np.arange(high - low), starts - low, lengths)
+    values = elements(slice(low, high))
+    if np.any(places.offsets[:-1] != starts - low):  # The rows were picked with a step.
+        values = values.take(from_values(places.data))
+    buffers = [validity(_either(missing, places.missing)), pa.py_buffer(places.offsets)]
+    return pa.Array.from_buffers(pa.large_list(values.type), len(starts), buffers, children=[values])
 
 
 def _either(some: Array | None, others: Array | None) -> Array | None:

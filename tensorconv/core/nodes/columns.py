@@ -14,6 +14,7 @@ from tensorconv.core.nodes.traits import PLAIN, Traits
 from tensorconv.core.nodes.tree import (
     Items,
     Node,
+    Packed,
     Records,
     Sequence,
     Stack,
@@ -37,6 +38,8 @@ def column_of(items: Items) -> Node:
     The axes of length 1 that MATLAB gives scalars and vectors are dropped. A gap becomes NaN or a missing
     value. Integers and booleans have none, so with gaps they stay a list: of numbers, and holes.
     """
+    if isinstance(items, Packed) and items.is_column:
+        return Sequence(items, (len(items),))
     stack = packed(items) or packed(_of_one_type(items))
     if stack is None:
         return Sequence.of(items)

@@ -26,6 +26,7 @@ class Lists(Packed):
     elements: Node
     starts: Tensor
     lengths: Tensor  # negative for a hole
+    is_column = True
 
     def __len__(self) -> int:
         return self.starts.size
@@ -71,7 +72,7 @@ def _changed(column: Node, change_rows: Restate, change: Restate) -> Node | None
         or new.shape[0] != row_count(column)
     ):
         return None
-    return table_of(new) if isinstance(new, Records) else new
+    return table_of(new) if isinstance(new, Records) and old is not column else new
 
 
 def row_count(column: Node) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from collections.abc import Sequence as Listed
 from dataclasses import field, replace
 from itertools import chain, repeat
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -140,6 +140,7 @@ class Packed(Listed["Node | None"]):
     """Many items that are held as a few arrays. No object is made for an item until it is asked for."""
 
     __slots__ = ()
+    is_column: ClassVar[bool] = False  # Whether a table takes them as they are, without a look at each.
 
     @abstractmethod
     def stored(self) -> list["Node"]:

@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensorconv.core.arrow.buffers import ArrowArray, from_strings, from_values, strings_of, word
-from tensorconv.core.arrow.exporting import row_ranges
+from tensorconv.core.arrow.exporting import list_array, row_ranges
 from tensorconv.core.arrow.kernels import joined_runs
-from tensorconv.core.nodes.arrays import Texts
+from tensorconv.core.nodes.arrays import Dense, Texts
+from tensorconv.core.nodes.columns import rows_of
+from tensorconv.core.nodes.lists import Lists
 from tensorconv.core.nodes.packing import packed
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.tree import Items, Node, Records, Stack
@@ -49,13 +51,18 @@ def _ready(stack: Stack) -> Stack:
     rows, gaps = stack.rows, stack.gaps and stack.gaps.opened()
     if not isinstance(rows, Records):
         return Stack(rows.opened(), gaps, stack.fillers)
-    fields = {
-        name: _ready(found) if (found := packed(items)) else items for name, items in rows.fields.items()
-    }
-    return Stack(Records(dict(fields), rows.shape, rows.traits), gaps, stack.fillers)
+    fields = {name: _ready_field(items) for name, items in rows.fields.items()}
+    return Stack(Records(fields, rows.shape, rows.traits), gaps, stack.fillers)
+
+
+def _ready_field(items: Items) -> Items:
+    stack = None if isinstance(items, Lists) else packed(items)
+    return _ready(stack) if stack else items
 
 
 def _values(items: Items, *, are_parts: bool = False) -> Spelling:
+    if isinstance(items, Lists) and not (isinstance(items.elements, Dense) and items.elements.shape[1:]):
+        return _lists(items)
     if not isinstance(items, Stack):
         return [from_strings(Strings.of(map(b"".join, each_value(items))))]
     rows = items.rows
@@ -74,6 +81,12 @@ def _values(items: Items, *, are_parts: bool = False) -> Spelling:
         for number, filler in enumerate(items.fillers, 1):
             values = [_replaced(_joined(*values), gaps == number, b"".join(pieces(filler)).decode())]
     return values
+
+
+def _lists(lists: Lists) -> Spelling:
+    elements = rows_of(lists.elements)
+    runs = list_array(lists, lambda run: _joined(*_values(elements[run])), None)
+    return [_joined("[", pc.binary_join(runs, word(",")), "]").fill_null(word("null"))]
 
 
 def _objects(fields: dict[str, Spelling], owner: Node, count: int) -> Spelling:

@@ -26,6 +26,9 @@ from tensorconv.formats.json import CLASS_KEY, COMPLEX_KEYS
 BLOCK_BYTES = 800_000  # Arrow takes no value of more than a megabyte, and a block of a list is one value.
 _LAST_LINE_END = re.compile(rb"(?s:.*)(\n)")
 _FIRST_KEY = re.compile(rb'\s*\{\s*("[^"]*")')
+_KEY = re.compile(rb'"[^"]*+"\s*+:')
+# Arrow makes a column of each key. With more, objects are maps or so wide that Python is faster.
+_MOST_KEYS = 1000
 
 
 class _NotForArrowError(Exception):
@@ -54,11 +57,15 @@ def records_of_list(inside: Source) -> Records | None:
 
 
 def _table(
-    blocks: Iterator[bytes], rows_of_block: Callable[[bytes, ArrowType], ArrowArray], integer: ArrowType
+    blocks: Iterator[bytes],
+    rows_of_block: Callable[[bytes, ArrowType | None], ArrowArray],
+    integer: ArrowType,
 ) -> Table | None:
     """The first block decides the types."""
+    first = next(blocks)
+    if len(set(_KEY.findall(first))) > _MOST_KEYS:
+        return None
     try:
-        first = next(blocks)
         kind = _restated(rows_of_block(first, None).type, integer)
         parts = parallel_map(lambda block: rows_of_block(block, kind), chain([first], blocks))
         table = table_from_batches(pa.schema(kind), map(pa.RecordBatch.from_struct_array, parts))
@@ -79,8 +86,8 @@ def _blocks(source: Source, last_gap: re.Pattern[bytes]) -> Iterator[bytes]:
     yield b"".join(held)
 
 
-def _rows_of_lines(block: bytes, kind: ArrowType) -> ArrowArray:
-    how = json.ParseOptions(kind and pa.schema(kind), unexpected_field_behavior="error" if kind else "infer")
+def _rows_of_lines(block: bytes, kind: ArrowType | None) -> ArrowArray:
+    how = None if kind is None else json.ParseOptions(pa.schema(kind), unexpected_field_behavior="error")
     table = json.read_json(pa.BufferReader(block + b"\n"), json.ReadOptions(False, len(block) + 2), how)
     table.validate(full=True)  # that its text is UTF-8
     if not table.num_columns:
@@ -88,8 +95,9 @@ def _rows_of_lines(block: bytes, kind: ArrowType) -> ArrowArray:
     return pa.StructArray.from_arrays([column.combine_chunks() for column in table], table.column_names)
 
 
-def _rows_of_list(block: bytes, kind: ArrowType) -> ArrowArray:
-    whole = _rows_of_lines(b'{"": [%b]}' % block, kind and pa.struct({"": pa.list_(kind)}))
+def _rows_of_list(block: bytes, kind: ArrowType | None) -> ArrowArray:
+    """Arrow reads only lines of objects, so the block becomes one such line."""
+    whole = _rows_of_lines(b'{"": [%b]}' % block, None if kind is None else pa.struct({"": pa.list_(kind)}))
     rows = whole.field(0).values
     # To Arrow, a key that is not there is null. The quotes show whether there is such a key.
     quotes = block.count(b'"') - (block.replace(b"\\\\", b"").count(b'\\"') if b"\\" in block else 0)

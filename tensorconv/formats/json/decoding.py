@@ -15,6 +15,7 @@ from tensorconv.core.errors import FormatError, LimitError
 from tensorconv.core.files.source import Source
 from tensorconv.core.limits import MAX_AXES, MAX_DEPTH, TreeBudget, check_memory
 from tensorconv.core.nodes.arrays import Dense, Texts
+from tensorconv.core.nodes.lists import Lists
 from tensorconv.core.nodes.strings import Strings
 from tensorconv.core.nodes.traits import PLAIN, Class, Traits
 from tensorconv.core.nodes.tree import (
@@ -35,7 +36,7 @@ from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.formats.json import CLASS_KEY, COMPLEX_KEYS
 
 _GROWTH = 12  # of a file's size, as Python objects
-_MINUS_ZERO = re.compile(r"-0(?![.\deE])")  # as MATLAB writes it
+_MINUS_ZERO = re.compile(r"-0(?<![^\s,:\[]-0)(?![.\w])")
 _KEY, _VALUE = itemgetter(0), itemgetter(1)
 
 
@@ -55,17 +56,34 @@ def parsed(text: str, first_line: int = 1, constant: Callable[[str], object] = f
         whole_number = _signed_integer if _MINUS_ZERO.search(text) else int
         return json.loads(text, object_pairs_hook=tuple, parse_int=whole_number, parse_constant=constant)
     except json.JSONDecodeError as error:
-        raise FormatError(
-            f"not JSON at line {first_line + error.lineno - 1:,}, column {error.colno:,}: {error.msg}"
-        ) from None
+        place = f"line {first_line + error.lineno - 1:,}, column {error.colno:,}"
+        is_next_line = error.msg == "Extra data" and error.lineno == 2
+        remedy = "; if each line is a value, use --from jsonl" if is_next_line else ""
+        raise FormatError(f"not JSON at {place}: {error.msg}{remedy}") from None
     except RecursionError:
         raise LimitError(f"items are nested more than {MAX_DEPTH} deep") from None
     except ValueError:
         raise FormatError("a number has thousands of digits") from None
 
 
-def _signed_integer(word: str) -> float:
-    return -0.0 if word == "-0" else int(word)
+class _MinusZero(int):
+    """As MATLAB writes it. It is an integer among integers, and keeps its sign as a double."""
+
+    def __float__(self) -> float:
+        return -0.0
+
+
+def _signed_integer(word: str) -> int:
+    return _MinusZero() if word == "-0" else int(word)
+
+
+def _kinds(values: Listed[Any]) -> set[type]:
+    return {int if kind is _MinusZero else kind for kind in set(map(type, values))}
+
+
+def _height(node: Node) -> int:
+    fields = node.fields.values() if isinstance(node, Records) else ()
+    return 1 + max((_height(items.rows) for items in fields if isinstance(items, Stack)), default=0)
 
 
 class Decoder:
@@ -78,6 +96,7 @@ class Decoder:
     def node(self, value: Any, depth: int) -> Node:
         self.budget.spend(depth)
         if isinstance(value, Records):  # a long list, which is decoded already
+            self.budget.spend(depth + _height(value))
             return value
         if isinstance(value, str):
             return Text((value,))
@@ -112,7 +131,7 @@ class Decoder:
 
     def items(self, values: Listed[Any], depth: int) -> Items:
         self.budget.spend(depth)
-        kinds = set(map(type, values))
+        kinds = _kinds(values)
         if (rows := self._rows(values, kinds, depth)) is not None:
             return Stack(rows)
         # [] and null among like values are gaps, but among doubles null is NaN.
@@ -121,9 +140,20 @@ class Decoder:
         if gaps.any() and not gaps.all():
             other = values[int(gaps.argmin())]
             filled = [other if gap else value for value, gap in zip(values, gaps.tolist(), strict=True)]
-            if (rows := self._rows(filled, set(map(type, filled)), depth)) is not None:
+            if (rows := self._rows(filled, _kinds(filled), depth)) is not None:
                 return Stack(rows, Tensor.of(gaps), (None, UNSET) if gaps.max() > 1 else (None,))
+        if kinds == {list} and (lists := self._lists_of_objects(values, depth)):
+            return lists
         return [self.node(value, depth) for value in values]
+
+    def _lists_of_objects(self, lists: Listed[list[Any]], depth: int) -> Lists | None:
+        """The objects of them all are one struct array, if they have the same keys."""
+        flat = list(chain.from_iterable(lists))
+        records = self._rows(flat, {tuple}, depth + 1) if _kinds(flat) == {tuple} else None
+        if records is None:
+            return None
+        lengths = np.array(list(map(len, lists)))
+        return Lists(records, Tensor.of(np.cumsum(lengths) - lengths), Tensor.of(lengths))
 
     def _rows(self, values: Listed[Any], kinds: set[type], depth: int) -> Dense | Records | None:
         """The values as the rows of one array, or as records."""
@@ -154,7 +184,7 @@ class Decoder:
 
     def _grid(self, lists: Listed[list[Any]], depth: int) -> Dense | None:
         flat = list(chain.from_iterable(lists))
-        kinds = set(map(type, flat))
+        kinds = _kinds(flat)
         self.budget.spend(depth + 1)
         inner = None if not flat or tuple in kinds else self._rows(flat, kinds, depth + 1)
         if not isinstance(inner, Tensor | Texts) or len(inner.shape) >= MAX_AXES:

@@ -22,7 +22,9 @@ _STAND_IN = "-Infinity"  # Python's parser asks what such a word means, and stri
 
 def read(source: Source, options: ReadOptions) -> Contents:
     decoder = Decoder()
-    value = _with_long_lists(source) or parsed(text_of(source))
+    value = _with_long_lists(source) if source.size > LONG_LIST_BYTES else None
+    if value is None:
+        value = parsed(text_of(source))
     return Contents(decoder.node(value, 0), notes=decoder.notes)
 
 
@@ -46,14 +48,14 @@ def _with_long_lists(source: Source) -> Any:
     with suppress(FormatError):  # Only the whole text gives the true place of a fault.
         text = text_of(MemorySource(f" {_STAND_IN} ".encode().join(around), source.name))
         value = parsed(text, constant=lambda word: next(waiting) if word == _STAND_IN else float(word))
-        return None if any(waiting) else value
+        return value if next(waiting, None) is None else None
     return None
 
 
 def _long_lists(source: Source) -> Iterator[tuple[int, int]]:
     """Where there seems to be a long list of objects that holds no such list itself."""
     start = None
-    for offset in range(0, source.size * (source.size > LONG_LIST_BYTES), CHUNK_BYTES):
+    for offset in range(0, source.size, CHUNK_BYTES):
         chunk = source.peek(offset, CHUNK_BYTES + _OVERLAP_BYTES)
         opening = _LIST_START.search(chunk)
         if start is not None and (closing := _LIST_END.search(chunk)):
