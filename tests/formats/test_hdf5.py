@@ -392,7 +392,8 @@ class TestHostileFiles:
         record.insert(b"imag", 8, h5py.h5t.IEEE_F64LE)
         with h5py.File("a.h5", "w") as file:
             h5py.h5d.create(file.id, b"a", record, h5py.h5s.create_simple((3,)))
-        assert "a record has a member" in refusal(cli, "convert", "a.h5", "-o", "a.npz")
+        cause = "a record has a member" if np.finfo(np.longdouble).bits > 64 else "Insufficient precision"
+        assert cause in refusal(cli, "convert", "a.h5", "-o", "a.npz")
 
     def test_groups_that_are_shared_again_and_again(self, cli):
         with h5py.File("a.h5", "w") as file:
