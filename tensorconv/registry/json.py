@@ -9,13 +9,16 @@ from tensorconv.registry.row import Evidence, Format, Probe
 
 _LONGEST_FIRST_LINE = 2**20
 _START = rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*([-\d"\[\]{]|true|false|null|NaN|Infinity))'
-_TWO_LINES = rb"[^\n]*[\]}][ \t\r]*\n\s*([\[{]|null)"
+_TWO_LINES = rb"[^\n]*[\]}][ \t]*[\r\n]\s*([\[{]|null)"
+_UNDER_COMMENTS = rb'((//|#|```).*\n)++\s*+\[?\s*+\{\s*"'  # It is refused as JSON, and not misread as CSV.
 _NULL_LINES = rb"(null\r?\n)++[\[{]"
 _NOT_IN_KEYS = r"[\ud800-\udfff]|^(?=\$class\Z)"
 
 
 def _is_json(probe: Probe) -> bool:
-    return re.match(_START, probe.head) is not None and not is_shard_index(probe)
+    return any(re.match(start, probe.head) for start in (_START, _UNDER_COMMENTS)) and not is_shard_index(
+        probe
+    )
 
 
 def _is_json_lines(probe: Probe) -> bool:

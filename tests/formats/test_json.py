@@ -230,6 +230,12 @@ def test_a_line_may_be_null(text, cli):
     assert cli("inspect", "--json", "a").json()["format"] == "jsonl"
 
 
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_any_line_end(end, either_way):
+    Path("a").write_bytes(b'{"a": 1}%b{"a": 2}%b' % (end, end))
+    assert_same(tensorconv.load("a")["a"], np.array([1, 2]))
+
+
 def test_a_line_may_lack_a_key(either_way):
     Path("a.jsonl").write_text('{"a": 1}\n{"b": 2.5, "a": 2}')
     table = tensorconv.load("a.jsonl")
@@ -248,6 +254,8 @@ def test_a_key_that_is_used_twice_loses_nothing(cli):
     [
         (b'{"a": 1,\n "b": }', "line 2, column 7"),
         (b'{"a": 1}\n{"a": 2}\n{"a": \n', "line 3"),
+        (b'// cars\n[{"a": 1, "b": 2}]', "line 1, column 1: JSON has no comments"),
+        (b'# cars\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "line 1, column 1: JSON has no comments"),
         (b'{"a": 1}\n7\n', "use --from jsonl"),
         (b'{"a":\n"caf\xe9"}', "line 2 is not UTF-8"),
         (b"[" * 5000, "nested more than"),

@@ -57,13 +57,19 @@ def parsed(text: str, first_line: int = 1, constant: Callable[[str], object] = f
         return json.loads(text, object_pairs_hook=tuple, parse_int=whole_number, parse_constant=constant)
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1:,}, column {error.colno:,}"
-        is_next_line = error.msg == "Extra data" and error.lineno == 2
-        remedy = "; if each line is a value, use --from jsonl" if is_next_line else ""
-        raise FormatError(f"not JSON at {place}: {error.msg}{remedy}") from None
+        raise FormatError(f"not JSON at {place}: {_cause(error)}") from None
     except RecursionError:
         raise LimitError(f"items are nested more than {MAX_DEPTH} deep") from None
     except ValueError:
         raise FormatError("a number has thousands of digits") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    if error.doc.startswith(("//", "/*", "#", "```"), error.pos):
+        return "JSON has no comments; remove this one"
+    if error.msg == "Extra data" and error.lineno == 2:
+        return "a second value; if each line is one, use --from jsonl"
+    return error.msg
 
 
 class _MinusZero(int):

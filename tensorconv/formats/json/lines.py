@@ -16,7 +16,7 @@ def read(source: Source, options: ReadOptions) -> Contents:
 
         if table := table_of_lines(source):
             return Contents(table)
-    lines = enumerate(text_of(source).split("\n"), 1)
+    lines = enumerate(text_of(source).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
     values = [parsed(line, number) for number, line in lines if line and not line.isspace()]
     decoder = Decoder(keeps_integers=True)
     if set(map(type, values)) != {tuple} or any(len(dict(pairs)) < len(pairs) for pairs in values):
