@@ -142,7 +142,9 @@ class Room(Source):
     def __init__(self, size: int, name: str) -> None:
         self.name = name
         self.size = size
-        self.memory_bytes = held = max(min(size, IN_MEMORY_BYTES, _memory.left), 0)
+        # Two that are filled side by side may take all the memory, if that spares them a file.
+        wanted = size if size <= _memory.amount // 2 else IN_MEMORY_BYTES
+        self.memory_bytes = held = max(min(wanted, _memory.left), 0)
         self._front = np.empty(held, np.uint8).data  # It costs nothing until it is filled.
         self._spool: _Spool | None = None
         self._shift = 0  # from an offset here to that in the spool

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 
 from tensorconv.core.errors import FormatError
-from tensorconv.core.files.scratch import IN_MEMORY_BYTES, Room
+from tensorconv.core.files.scratch import Room
 from tensorconv.core.files.source import CHUNK_BYTES, Source
 from tensorconv.core.running.interrupts import is_interrupted
 from tensorconv.core.running.parallel import allowed_threads, feed, stop_if_abandoned
@@ -118,11 +118,11 @@ class _Pass(Source):
     def __init__(self, stream: _Stream) -> None:
         self.name = stream.name
         self.size = stream.size
-        self.memory_bytes = min(self.size, IN_MEMORY_BYTES)
         self._stream = stream
         self._chunks = stream.chunks()
         self._is_threaded = self.size > CHUNK_BYTES and allowed_threads() > 1
         self._room = Room(self.size, self.name)
+        self.memory_bytes = self._room.memory_bytes
         self._changed = threading.Condition()
         self._filled = self._goal = 0
         self._is_running = False

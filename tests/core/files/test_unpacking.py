@@ -20,6 +20,7 @@ PACKED = zlib.compress(DATA, 0)
 @pytest.fixture(autouse=True, params=[1, 2], ids=["one thread", "threads"])
 def small_front(request, monkeypatch):
     monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 2**21 + 7)
+    monkeypatch.setattr(scratch._memory, "amount", len(DATA))
     with using_threads(request.param):
         yield
 
