@@ -7,7 +7,8 @@ import pytest
 
 from tensorconv import FormatError
 from tensorconv.core.numerals import parsing
-from tensorconv.core.numerals.spelling import spell
+from tensorconv.core.numerals.spelling import spell, spell_rows
+from tensorconv.core.tensors.tensor import Tensor
 from tests.support import assert_same
 
 
@@ -38,6 +39,34 @@ def test_how_numbers_are_spelled():
     assert spell(np.float32([0.1])).to_pylist() == ["0.1"]
     assert spell(np.array([True, False]), np.array([False, True])).to_pylist() == ["1", None]
     assert spell(np.array([np.nan, 0.5]), np.array([True, False])).to_pylist() == [None, "0.5"]
+
+
+def rows_as_text(array, separator=" "):
+    return b"".join(spell_rows(Tensor.of(array), separator)).decode()
+
+
+def test_rows_that_span_blocks_have_the_digits_of_repr():
+    values = np.resize(np.append(doubles(), [np.nan, np.inf, -np.inf]), (3, 100_001))
+    found = [
+        [str(Decimal(word).normalize()) for word in line.split(";")]
+        for line in rows_as_text(values, ";").splitlines()
+    ]
+    assert found == [[str(Decimal(repr(value)).normalize()) for value in row] for row in values.tolist()]
+
+
+@pytest.mark.parametrize(
+    ("array", "text"),
+    [
+        (np.array([[1.0, np.nan, -0.0], [-np.inf, 10.05, np.inf]]), "1 nan -0\n-inf 10.05 inf\n"),
+        (np.array([1e15, 20.0]), "1000000000000000 20\n"),
+        (np.array([[0.1], [100]], ">f4"), "0.10000000149011612\n100\n"),
+        (np.array([2**64 - 1, 0], np.uint64), "18446744073709551615 0\n"),
+        (np.array([-128, 7], np.int8), "-128 7\n"),
+        (np.array(True), "1\n"),
+    ],
+)
+def test_how_rows_are_spelled(array, text):
+    assert rows_as_text(array) == text
 
 
 def test_long_runs_are_parsed_as_short_ones():

@@ -33,7 +33,7 @@ def test_the_name_alone_selects_idx(name):
 
 def test_ascii_has_full_precision():
     tensorconv.save("a", np.array([[1e-6, 1 / 3], [-0.0, 2]]), to="lush-ascii")
-    assert Path("a").read_text() == ".MAT 2 2 2\n1e-06 0.3333333333333333\n-0 2\n"
+    assert Path("a").read_text() == ".MAT 2 2 2\n1e-6 0.3333333333333333\n-0 2\n"
 
 
 def test_ascii_takes_what_scanf_takes():

@@ -34,9 +34,9 @@ def from_strings(strings: Strings, kind: ArrowType = None) -> ArrowArray:
     return pa.Array.from_buffers(kind, strings.size, [validity(strings.missing), *map(pa.py_buffer, parts)])
 
 
-def word(text: str | None, kind: ArrowType = None) -> Any:
+def word(text: str | None) -> Any:
     """A string as an argument of a kernel."""
-    return from_strings(Strings.of([text]), kind)[0]
+    return from_strings(Strings.of([text]))[0]
 
 
 def validity(missing: Array | None) -> Any:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorconv.core.numerals import WORTH_ARROW
 from tensorconv.core.tensors.copy import map_blocks
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 
 _EXPONENT_FROM = 1e10  # in Arrow's spelling
+_COMMA = ord(",")
 
 
 def spell(values: Array, missing: Array | None = None) -> Any:
@@ -20,20 +20,14 @@ def spell(values: Array, missing: Array | None = None) -> Any:
     """
     import pyarrow as pa
 
-    return _words(values, missing).cast(pa.large_string())
-
-
-def _words(values: Array, missing: Array | None = None) -> Any:
-    """With offsets of 32 bits, which Arrow fills faster."""
-    import pyarrow as pa
-
     from tensorconv.core.arrow.buffers import from_values
     from tensorconv.core.arrow.kernels import cast
 
     values = values.astype({"?": np.uint8, "e": np.float32}.get(values.dtype.char, values.dtype), copy=False)
-    if values.dtype.kind == "f" and _all_whole(values[:16]) and _all_whole(values):
+    if values.dtype.kind == "f" and _all_whole(values):
         values = values.astype(np.int64)
-    words = cast(from_values(values, missing), pa.string())
+    # Arrow fills offsets of 32 bits faster.
+    words = cast(cast(from_values(values, missing), pa.string()), pa.large_string())
     if values.dtype.kind != "f" or -_EXPONENT_FROM < values.min() <= values.max() < _EXPONENT_FROM:
         return words
     long = (
@@ -46,40 +40,57 @@ def _words(values: Array, missing: Array | None = None) -> Any:
         return words
     import pyarrow.compute as pc
 
-    return pc.replace_with_mask(words, from_values(long), _words(values[long].astype(np.int64)))
+    return pc.replace_with_mask(words, from_values(long), spell(values[long].astype(np.int64)))
 
 
-def spell_rows(tensor: Tensor, separator: str) -> Iterator[bytes | memoryview]:
-    """A line for each run along the last axis."""
+def spell_rows(tensor: Tensor, separator: str) -> Iterator[memoryview]:
+    """A line for each run along the last axis. Floats are spelled as doubles."""
     width, done = tensor.shape[-1] if tensor.ndim else 1, 0
-    join = _join_many if tensor.size >= WORTH_ARROW else _join_few
-    for text, totals in map_blocks(lambda block: join(block.ravel(), separator), tensor):
-        last_in_row = np.arange((width - 1 - done) % width, len(totals) - 1, width)
-        text[totals[last_in_row] + last_in_row] = ord("\n")
-        done += len(totals)
+    for text, commas in map_blocks(lambda block: _listed(block.ravel()), tensor):
+        text[commas] = ord(separator)
+        text[commas[(width - 1 - done) % width :: width]] = ord("\n")
+        done += len(commas)
         yield text.data
-        yield separator.encode() if done % width else b"\n"
 
 
-def _join_few(values: Array, separator: str) -> tuple[Array, Array]:
-    """The numbers with `separator` between them, and the running total of their lengths."""
-    words = [repr(value).removesuffix(".0") for value in values.tolist()]
-    text = np.frombuffer(bytearray(separator.join(words).encode()), np.uint8)
-    return text, np.cumsum([len(word) for word in words])
+def _listed(values: Array) -> tuple[Array, Array]:
+    """The numbers with a comma after each, and the places of the commas.
+
+    orjson prints doubles three times as fast as Arrow, but only as one text.
+    """
+    import orjson
+
+    values = np.require(values, {"f": "f8", "i": "i8"}.get(values.dtype.kind, "u8"), ["C", "A"])
+    if values.dtype.kind == "f" and _all_whole(values):
+        values = values.astype(np.int64)
+    text = np.frombuffer(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    text[-1] = _COMMA
+    commas = np.flatnonzero(text == _COMMA)
+    return _without_json_forms(text, commas, values) if values.dtype.kind == "f" else (text, commas)
 
 
-def _join_many(values: Array, separator: str) -> tuple[Array, Array]:
-    from tensorconv.core.arrow.buffers import offsets_of, strings_of
-    from tensorconv.core.arrow.kernels import joined_runs
-
-    words = _words(values.astype(np.float64, copy=False) if values.dtype.kind == "f" else values)
-    text = strings_of(joined_runs(words, 1, len(words), separator)).data
-    return np.require(text, requirements="W"), offsets_of(words)[1:]
+def _without_json_forms(text: Array, commas: Array, doubles: Array) -> tuple[Array, Array]:
+    """Those are `1.0` for a whole number, and `null` for whatever is not finite."""
+    surplus = np.zeros(len(commas), np.intp)  # bytes at the end of each word
+    surplus[(text[commas - 2] == ord(".")) & (text[commas - 1] == ord("0"))] = 2
+    if not np.isfinite(doubles).all():
+        for word, where in ((b"nan", np.isnan), (b"inf", np.isposinf), (b"-inf", np.isneginf)):
+            at = np.flatnonzero(where(doubles))
+            for place, letter in enumerate(word, -len("null")):
+                text[commas[at] + place] = letter
+            surplus[at] = len("null") - len(word)
+    if not surplus.any():
+        return text, commas
+    kept = np.ones(len(text), bool)
+    kept[commas[surplus > 0] - 1] = kept[commas[surplus > 1] - 2] = False
+    return text[kept], commas - np.cumsum(surplus)
 
 
 def _all_whole(floats: Array) -> bool:
     """Whether integers spell these floats exactly, the sign of zero included."""
     with np.errstate(invalid="ignore"):
-        if not np.all(np.abs(floats) < 2**53):
-            return False
-    return floats.astype(np.int64).astype(floats.dtype).tobytes() == floats.tobytes()
+        return all(
+            np.all(np.abs(part) < 2**53)
+            and part.astype(np.int64).astype(part.dtype).tobytes() == part.tobytes()
+            for part in (floats[:16], floats)  # The first few mostly settle it.
+        )

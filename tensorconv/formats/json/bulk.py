@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from tensorconv.core.arrow.buffers import ArrowArray, from_strings, from_values, strings_of, word
 from tensorconv.core.arrow.exporting import list_array, row_ranges
-from tensorconv.core.arrow.kernels import joined_runs
 from tensorconv.core.nodes.arrays import Dense, Texts
 from tensorconv.core.nodes.columns import rows_of
 from tensorconv.core.nodes.lists import Lists
@@ -86,7 +85,11 @@ def _values(items: Items, *, are_parts: bool = False) -> Spelling:
 def _lists(lists: Lists) -> Spelling:
     elements = rows_of(lists.elements)
     runs = list_array(lists, lambda run: _joined(*_values(elements[run])), None)
-    return [_joined("[", pc.binary_join(runs, word(",")), "]").fill_null(word("null"))]
+    return [_joined(*_bracketed(runs)).fill_null(word("null"))]
+
+
+def _bracketed(runs: ArrowArray) -> Spelling:
+    return ["[", pc.binary_join(runs, word(",")), "]"]
 
 
 def _objects(fields: dict[str, Spelling], owner: Node, count: int) -> Spelling:
@@ -100,7 +103,8 @@ def _objects(fields: dict[str, Spelling], owner: Node, count: int) -> Spelling:
 
 def _nested(values: Spelling, count: int, shape: Shape) -> Spelling:
     for axis in reversed(range(len(shape))):
-        values = ["[", joined_runs(_joined(*values), count * math.prod(shape[:axis]), shape[axis], ","), "]"]
+        offsets = np.arange(count * math.prod(shape[:axis]) + 1) * shape[axis]
+        values = _bracketed(pa.LargeListArray.from_arrays(from_values(offsets), _joined(*values)))
     return values
 
 
