@@ -16,9 +16,8 @@ _NOT_IN_KEYS = r"[\ud800-\udfff]|^(?=\$class\Z)"
 
 
 def _is_json(probe: Probe) -> bool:
-    return any(re.match(start, probe.head) for start in (_START, _UNDER_COMMENTS)) and not is_shard_index(
-        probe
-    )
+    start = re.match(_START, probe.head) or re.match(_UNDER_COMMENTS, probe.head)
+    return start is not None and not is_shard_index(probe)
 
 
 def _is_json_lines(probe: Probe) -> bool:
@@ -47,7 +46,7 @@ _JSON = Format(
 ROWS = (
     _JSON._replace(
         name="jsonl", title="JSON lines", module="json.lines", suffixes=(".jsonl", ".ndjson"), sniff=_is_json_lines,
-        holds=_HOLDS._replace(layout=Layout.TABLE, keeps=_VALUES),
+        holds=_HOLDS._replace(layout=Layout.TABLE),
     ),
     _JSON,
 )  # fmt: skip
