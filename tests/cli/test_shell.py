@@ -132,6 +132,20 @@ def test_a_signal_leaves_the_old_output(number, arguments):
         assert (process.returncode, os.listdir("out")) == (128 + number, ["a.txt"])
 
 
+def test_a_signal_while_orjson_loads_is_no_crash():
+    program = """
+import os, signal, sys, time, numpy, tensorconv
+sys.addaudithook(lambda event, words: event == "import" and words[0] == "uuid" and os.kill(os.getpid(), signal.SIGINT))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    tensorconv.save("a.csv", numpy.eye(2))
+    time.sleep(30)
+except KeyboardInterrupt:
+    sys.exit(7)
+"""
+    assert subprocess.run([sys.executable, "-c", program], env=ENVIRONMENT).returncode == 7
+
+
 def test_a_signal_that_lands_in_a_finaliser_is_not_lost():
     class Doomed:
         def __del__(self):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorconv.core.running.interrupts import import_uninterrupted
 from tensorconv.core.tensors.copy import map_blocks
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
@@ -58,8 +59,7 @@ def _listed(values: Array) -> tuple[Array, Array]:
 
     orjson prints doubles three times as fast as Arrow, but only as one text.
     """
-    import orjson
-
+    orjson = import_uninterrupted("orjson")
     values = np.require(values, {"f": "f8", "i": "i8"}.get(values.dtype.kind, "u8"), ["C", "A"])
     if values.dtype.kind == "f" and _all_whole(values):
         values = values.astype(np.int64)

@@ -5,7 +5,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
+from functools import cache
+from importlib import import_module
+from types import FrameType, ModuleType
 
 from tensorconv.core.running.system import STOP_SIGNALS, send_to_main_thread
 
@@ -26,6 +28,14 @@ def is_interrupted() -> bool:
     while error and not isinstance(error, KeyboardInterrupt):
         error = error.__context__
     return error is not None
+
+
+@cache
+def import_uninterrupted(name: str) -> ModuleType:
+    """For an extension that crashes on an exception while it loads. Signals reach only the main thread."""
+    (thread := threading.Thread(target=import_module, args=(name,))).start()
+    thread.join()
+    return import_module(name)
 
 
 @contextmanager
