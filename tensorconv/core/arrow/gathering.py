@@ -125,7 +125,7 @@ def _as_lists(nodes: list[Node | None], tensors: list[Tensor]) -> Lists:
         runs = [None if node is None else _elements(node, as_rows=as_rows) for node in nodes]
         lengths = np.array([-1 if run is None else len(run) for run in runs])
         elements = Sequence.of(chain.from_iterable(filter(None, runs)))
-    return Lists(elements, Tensor.of(np.cumsum(lengths.clip(0)) - lengths.clip(0)), Tensor.of(lengths))
+    return Lists.end_to_end(elements, lengths)
 
 
 def _elements(node: Node, *, as_rows: bool) -> Items:

@@ -16,6 +16,7 @@ from tensorconv.core.nodes.tree import (
     Sequence,
     Table,
 )
+from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 
 
@@ -27,6 +28,11 @@ class Lists(Packed):
     starts: Tensor
     lengths: Tensor  # negative for a hole
     is_column = True
+
+    @classmethod
+    def end_to_end(cls, elements: Node, lengths: Array) -> "Lists":
+        sizes = lengths.clip(0)
+        return cls(elements, Tensor.of(sizes.cumsum() - sizes), Tensor.of(lengths))
 
     def __len__(self) -> int:
         return self.starts.size

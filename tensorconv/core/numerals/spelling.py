@@ -25,8 +25,7 @@ def spell(values: Array, missing: Array | None = None) -> Any:
     from tensorconv.core.arrow.kernels import cast
 
     values = values.astype({"?": np.uint8, "e": np.float32}.get(values.dtype.char, values.dtype), copy=False)
-    if values.dtype.kind == "f" and _all_whole(values):
-        values = values.astype(np.int64)
+    values = _integers_if_whole(values)
     # Arrow fills offsets of 32 bits faster.
     words = cast(cast(from_values(values, missing), pa.string()), pa.large_string())
     if values.dtype.kind != "f" or -_EXPONENT_FROM < values.min() <= values.max() < _EXPONENT_FROM:
@@ -61,8 +60,7 @@ def _listed(values: Array) -> tuple[Array, Array]:
     """
     orjson = import_uninterrupted("orjson")
     values = np.require(values, {"f": "f8", "i": "i8"}.get(values.dtype.kind, "u8"), ["C", "A"])
-    if values.dtype.kind == "f" and _all_whole(values):
-        values = values.astype(np.int64)
+    values = _integers_if_whole(values)
     text = np.frombuffer(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
     text[-1] = _COMMA
     commas = np.flatnonzero(text == _COMMA)
@@ -86,11 +84,15 @@ def _without_json_forms(text: Array, commas: Array, doubles: Array) -> tuple[Arr
     return text[kept], commas - np.cumsum(surplus)
 
 
-def _all_whole(floats: Array) -> bool:
-    """Whether integers spell these floats exactly, the sign of zero included."""
-    with np.errstate(invalid="ignore"):
-        return all(
-            np.all(np.abs(part) < 2**53)
-            and part.astype(np.int64).astype(part.dtype).tobytes() == part.tobytes()
-            for part in (floats[:16], floats)  # The first few mostly settle it.
-        )
+def _integers_if_whole(values: Array) -> Array:
+    """Floats as int64, if that spells them all exactly, the sign of zero included."""
+    if values.dtype.kind != "f":
+        return values
+    for part in (values[:16], values):  # The first few mostly settle it.
+        with np.errstate(invalid="ignore"):
+            if not np.all(np.abs(part) < 2**53):
+                return values
+        integers = part.astype(np.int64)
+        if integers.astype(part.dtype).tobytes() != part.tobytes():
+            return values
+    return integers

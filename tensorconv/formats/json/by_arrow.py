@@ -37,8 +37,7 @@ class _NotForArrowError(Exception):
 
 def table_of_lines(source: Source) -> Table | None:
     """Of JSON lines, if each column has one type."""
-    table = _table(_blocks(source, _LAST_LINE_END), _rows_of_lines, pa.int64())
-    return table if table and table.columns else None
+    return _table(_blocks(source, _LAST_LINE_END), _rows_of_lines, pa.int64())
 
 
 def records_of_list(inside: Source) -> Records | None:

@@ -156,10 +156,7 @@ class Decoder:
         """The objects of them all are one struct array, if they have the same keys."""
         flat = list(chain.from_iterable(lists))
         records = self._rows(flat, {tuple}, depth + 1) if _kinds(flat) == {tuple} else None
-        if records is None:
-            return None
-        lengths = np.array(list(map(len, lists)))
-        return Lists(records, Tensor.of(np.cumsum(lengths) - lengths), Tensor.of(lengths))
+        return None if records is None else Lists.end_to_end(records, np.array(list(map(len, lists))))
 
     def _rows(self, values: Listed[Any], kinds: set[type], depth: int) -> Dense | Records | None:
         """The values as the rows of one array, or as records."""

@@ -27,9 +27,8 @@ class _Unfolder:
         self._budget = TreeBudget()
         self._ancestors: set[Hashable] = set()
         self._seen: set[int] = set()
-        self._finished: dict[
-            Hashable, tuple[Node, Extent]
-        ] = {}  # without a cycle, and so the same everywhere
+        # Those without a cycle, which are the same everywhere.
+        self._finished: dict[Hashable, tuple[Node, Extent]] = {}
         self._cycles = self._depth = 0
 
     def node(self, node: Node) -> Node:

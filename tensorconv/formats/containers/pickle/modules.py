@@ -40,7 +40,8 @@ def with_versions(state: Record, versions: Value, builder: Builder) -> Record:
     They are native state if one matters. The first version never does. Neither does that of a normalisation layer,
     which holds no more than vectors, or of spectral normalisation.
     """
-    notes = builder.named(versions)
+    if not (notes := builder.named(versions)):
+        return state
     parents = {module.rpartition(".")[0] for module in notes if module}
     matrices = (name for name, item in state.fields.items() if isinstance(item, Dense) and item.shape[1:])
     not_normalisation = parents | {name.rpartition(".")[0] for name in matrices}
