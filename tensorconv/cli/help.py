@@ -3,13 +3,16 @@
 import click
 
 _SECTIONS = {
-    "Input": ("from_", "var", "weights", "signals", "table", "input_shape", "input_shapes"),
+    "Input": ("from_", "lines", "heading", "encoding", "input_shape"),
+    "What to take, in this order": (
+        "var", "weights", "signals", "tied_once", "rename", "stack", "concat", "explode", "columns", "table",
+    ),
     "Output": ("output", "directory", "to", "mat_version", "compress", "name", "join", "plain", "verbatim", "force",
         "prefix"),
     "What to show": ("as_json", "hashes", "stats", "show", "everything", "depth"),
     "What counts as equal": ("rtol", "atol", "any_type", "arrays"),
     "Transforms, applied in this order": (
-        "slice", "permute", "reverse_axes", "reshape", "squeeze", "part", "dtype", "lossy",
+        "slice", "permute", "reverse_axes", "reshape", "squeeze", "part", "rescale", "dtype", "lossy",
     ),
     "Checks": ("strict", "verify"),
     "Many files": ("jobs", "update"),
