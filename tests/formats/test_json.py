@@ -243,9 +243,10 @@ def test_a_line_may_lack_a_key(either_way):
     assert_same(table["b"], np.array([np.nan, 2.5]))
 
 
-def test_a_key_that_is_used_twice_loses_nothing(cli):
-    Path("a.json").write_text('{"a": 1, "a": 2}')
-    done = cli("convert", "a.json", "--to", "json", "-o", "-")
+@pytest.mark.parametrize("suffix", ["json", "jsonl"])
+def test_a_key_that_is_used_twice_loses_nothing(suffix, cli):
+    Path(f"a.{suffix}").write_text('{"a": 1, "a": 2}')
+    done = cli("convert", f"a.{suffix}", "--to", suffix, "-o", "-")
     assert (strictly(done.out), "used again" in done.err) == ({"a_2": 1, "a": 2}, True)
 
 

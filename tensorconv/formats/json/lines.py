@@ -19,7 +19,8 @@ def read(source: Source, options: ReadOptions) -> Contents:
     values = [parsed(line, number) for number, line in lines if line and not line.isspace()]
     decoder = Decoder(is_table=True)
     if set(map(type, values)) != {tuple} or any(len(dict(pairs)) < len(pairs) for pairs in values):
-        return Contents(Decoder().node(values, 0))
+        plain = Decoder()
+        return Contents(plain.node(values, 0), notes=plain.notes)
     rows = list(map(dict, values))
     names = dict.fromkeys(name for row in rows for name in row)
     decoder.budget.spend(0, len(rows) * len(names) - sum(map(len, rows)))
