@@ -98,6 +98,7 @@ class Holds(NamedTuple):
     keeps: Keeps = ARRAYS
     # The systems whose classes it holds, and whose field names it then takes as they are.
     classes: tuple[str, ...] = ()
+    classes_are_types: bool = False  # such as a decimal, which an array that has lost its class is no more
     names: NameRule = NameRule()
     field_names: NameRule | None = None  # if a struct's differ from `names`
     column_names: NameRule | None = None  # if a table's differ from `names`

@@ -76,6 +76,7 @@ _PARQUET = Holds(
     | Keeps.DURATIONS
     | Keeps.SPELLINGS,
     classes=("Arrow",),
+    classes_are_types=True,
     compression=True,
 )
 

@@ -74,7 +74,7 @@ def test_columns_come_back(array, kind):
         (pa.array([Decimal("0.12345678901234567890")]), ["0.12345678901234567890"]),
         (pa.array([time(1, 2, 3)], pa.time32("s")), [timedelta(seconds=3723)]),
         (pa.array([5, 7, 5]).dictionary_encode(), [5, 7, 5]),
-        (pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int8())), [[{"key": "a", "value": 1}], []]),
+        (pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int8())), [[("a", 1)], []]),
     ],
 )
 def test_other_types_keep_their_values(array, values):

@@ -87,6 +87,28 @@ def test_parquet_keeps_its_own_types(cli):
     ).out.startswith("price,at\n19.99,3720\n")
 
 
+@pytest.mark.parametrize("are_large", [False, True])
+@pytest.mark.parametrize(
+    ("maps", "kind"),
+    [
+        ([[("a", 1), ("b", None)], None, []], pa.map_(pa.string(), pa.int8())),
+        ([[(1, 0.5)], [(2, 1.5)], [(3, 2.5)]], pa.map_(pa.int32(), pa.float64())),
+        ([[(b"a", {"n": 1})], [], None], pa.map_(pa.binary(), pa.struct({"n": pa.int64()}))),
+        ([[], None, []], pa.map_(pa.string(), pa.string())),
+        ([[("a", [("b", 1)])], None, [("c", None)]], pa.map_(pa.string(), pa.map_(pa.string(), pa.int64()))),
+    ],
+)
+def test_a_map_stays_a_map(maps, kind, are_large, cli):
+    pq.write_table(pa.table({"id": [1, 2, 3], "m": pa.array(maps, kind)}), "a.parquet")
+    with forced(all_are_large=are_large):
+        assert pq.read_table(copied(cli))["m"].to_pylist() == maps
+        assert cli("convert", "a.parquet", "b.parquet", "--concat", "-o", "c.parquet").err == ""
+        assert pq.read_table("c.parquet")["m"].to_pylist() == maps * 2
+        assert cli("convert", "a.parquet", "--slice", "1:", "-o", "d.parquet").err == ""
+        assert pq.read_table("d.parquet")["m"].to_pylist() == maps[1:]
+        assert cli("convert", "a.parquet", "-o", "e.jsonl", "--strict").status == 0
+
+
 def test_a_uuid_is_its_text(cli):
     ids = pa.ExtensionArray.from_storage(
         pa.uuid(), pa.array([UUID(int=2**127 + 10).bytes, None], pa.binary(16))

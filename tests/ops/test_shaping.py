@@ -405,10 +405,13 @@ def test_rows_keep_the_types_that_only_arrow_has(cli, options):
     assert pq.read_table("out.parquet").select(kept.column_names) == pa.concat_tables([kept, kept])
 
 
-def test_a_decimal_type_is_not_forced_on_other_inputs(cli):
+@pytest.mark.parametrize("other", [100.125, Decimal("100.125")])
+def test_a_decimal_type_is_not_forced_on_other_inputs(other, cli):
     pq.write_table(pa.table({"price": [Decimal("1.5")]}), "a.parquet")
-    pq.write_table(pa.table({"price": [100.125]}), "b.parquet")
-    assert cli("convert", "a.parquet", "b.parquet", "--concat", "-o", "out.parquet").status == 0
+    pq.write_table(pa.table({"price": [other]}), "b.parquet")
+    assert cli("convert", "a.parquet", "a.parquet", "--concat", "-o", "out.parquet").err == ""
+    done = cli("convert", "a.parquet", "b.parquet", "--concat", "-o", "out.parquet")
+    assert "a type that differs between the inputs: 'price' (decimal128(2, 1)" in done.err
     assert pq.read_table("out.parquet")["price"].to_pylist() == [1.5, 100.125]
 
 

@@ -7,8 +7,15 @@ from typing import Any, assert_never
 import numpy as np
 import pyarrow as pa
 
-from tensorconv.core.arrow.buffers import ArrowArray, from_strings, from_values, validity
-from tensorconv.core.arrow.own_types import restored
+from tensorconv.core.arrow.buffers import (
+    ArrowArray,
+    from_strings,
+    from_values,
+    missing_of,
+    offsets_of,
+    validity,
+)
+from tensorconv.core.arrow.own_types import is_map_key, restored
 from tensorconv.core.errors import LossError
 from tensorconv.core.running import progress
 from tensorconv.core.running.parallel import parallel_map
@@ -66,7 +73,8 @@ def to_arrow(column: Items, name: str, missing: Array | None = None, nan_is_null
             kind = pa.struct([(key, child.type) for key, child in zip(fields, children, strict=True)])
             return pa.Array.from_buffers(kind, len(column), [validity(missing)], children=children)
         case RaggedColumn():
-            return lists_of(to_arrow(column.elements, name, None, nan_is_null), column.bounds(), missing)
+            lists = lists_of(to_arrow(column.elements, name, None, nan_is_null), column.bounds(), missing)
+            return _as_maps(lists) if _are_entries(column.elements) else lists
         case DenseColumn(rows):  # Each axis after the first is a list of fixed size.
             values = _elements(rows, name, missing if len(rows.shape) == 1 else None, nan_is_null)
             values = restored(values, rows.traits.cls, name)
@@ -86,6 +94,22 @@ def lists_of(values: ArrowArray, bounds: Array, missing: Array | None = None) ->
         bounds = np.append(0, np.cumsum(sizes * ~missing))
     buffers = [validity(missing), pa.py_buffer(np.ascontiguousarray(bounds, np.int64))]
     return pa.Array.from_buffers(pa.large_list(values.type), len(bounds) - 1, buffers, children=[values])
+
+
+def _are_entries(elements: Items) -> bool:
+    """Whether they are the keys and values of maps, of which no step has taken or added a field."""
+    if not (isinstance(elements, StructColumn) and len(elements.fields) == 2):
+        return False
+    keys = next(iter(elements.fields.values()))
+    return isinstance(keys, DenseColumn) and is_map_key(keys.rows.traits.cls)
+
+
+def _as_maps(lists: ArrowArray) -> ArrowArray:
+    missing = missing_of(lists)
+    offsets = from_values(
+        offsets_of(lists).astype(np.int32), None if missing is None else np.append(missing, False)
+    )
+    return pa.MapArray.from_arrays(offsets, *lists.values.flatten())
 
 
 def _elements(array: Dense, name: str, missing: Array | None, nan_is_null: bool) -> ArrowArray:

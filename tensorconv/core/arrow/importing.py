@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from tensorconv.core.arrow.buffers import (
     strings_of,
     values_of,
 )
-from tensorconv.core.arrow.own_types import is_uuid, spelled_uuids, traits_of
+from tensorconv.core.arrow.own_types import is_uuid, key_traits, spelled_uuids, traits_of
 from tensorconv.core.arrow.pandas_frames import as_in_pandas
 from tensorconv.core.names import distinct
 from tensorconv.core.tensors.rows import GrowingArray
@@ -172,6 +173,8 @@ class _Builder(ABC):
 def _builder_for(kind: ArrowType, dialect: Dialect) -> _Builder:
     if dialect.is_json and types.is_null(kind):
         return _Repeated(MISSING)
+    if types.is_map(kind):
+        return _Maps(kind, dialect)
     traits, kind = traits_of(kind), plain_type(kind)
     if is_number(kind):
         return _Numbers(kind, traits, dialect)
@@ -305,7 +308,24 @@ class _Lists(_Builder):
     def present(self) -> Items:
         if self._is_untyped and not self._elements.rows:
             return repeated(EMPTY_LIST, self.rows)
-        return nested_lists(self._elements.column(), self._sizes.tensor(), self._offsets.tensor())
+        return nested_lists(self._all_elements(), self._sizes.tensor(), self._offsets.tensor())
+
+    def _all_elements(self) -> Items:
+        return self._elements.column()
+
+
+class _Maps(_Lists):
+    def __init__(self, kind: ArrowType, dialect: Dialect) -> None:
+        super().__init__(plain_type(kind), dialect)
+        self._key_traits = key_traits(kind.key_type)
+
+    def _all_elements(self) -> Items:
+        entries = super()._all_elements()
+        assert isinstance(entries, StructColumn)
+        name, keys = next(iter(entries.fields.items()))
+        if isinstance(keys, DenseColumn):
+            keys = replace(keys, rows=with_traits(keys.rows, self._key_traits))
+        return replace(entries, fields=entries.fields | {name: keys})
 
 
 class _Repeated(_Marked):

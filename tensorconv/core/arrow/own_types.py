@@ -1,6 +1,7 @@
-"""Arrow's types that the tree holds as plainer ones: decimals, times of day, bytes and UUIDs.
+"""Arrow's types that the tree holds as plainer ones: decimals, times of day, bytes, UUIDs and maps.
 
-A class on the array names the type, so that it can be given back.
+A class on the array names the type, so that it can be given back. A map is a list of keys and values, and its keys
+have the class.
 """
 
 import re
@@ -20,6 +21,7 @@ from tensorconv.core.strings import Strings
 from tensorconv.core.traits import PLAIN, Class, Traits
 
 _SYSTEM = "Arrow"
+_MAP_KEY = "map key"
 _UUID_BYTES, _DASHES = 16, [8, 12, 16, 20]
 
 
@@ -41,6 +43,15 @@ def traits_of(kind: ArrowType) -> Traits:
     return Traits(Class(_SYSTEM, "uuid" if is_uuid(kind) else str(kind), builtin=True))
 
 
+def key_traits(kind: ArrowType) -> Traits:
+    own = traits_of(kind).cls
+    return Traits(Class(_SYSTEM, _MAP_KEY + (f" {own.name}" if own else ""), builtin=True))
+
+
+def is_map_key(cls: Class | None) -> bool:
+    return bool(cls and cls.system == _SYSTEM and cls.name.startswith(_MAP_KEY))
+
+
 def spelled_uuids(array: ArrowArray) -> ArrowArray:
     raw = strings_of(array.cast(pa.large_binary()))
     digits = np.frombuffer(raw.data.tobytes().hex().encode(), np.uint8).reshape(-1, 2 * _UUID_BYTES)
@@ -53,7 +64,7 @@ def restored(array: ArrowArray, cls: Class | None, name: str) -> ArrowArray:
     if not cls or cls.system != _SYSTEM:
         return array
     try:
-        return _restored(array, cls.name)
+        return _restored(array, cls.name.removeprefix(f"{_MAP_KEY} "))
     except (pa.ArrowException, ValueError, TypeError) as error:
         raise LossError(f"'{name}' no longer fits its type {cls.name} ({error}); use --plain") from None
 

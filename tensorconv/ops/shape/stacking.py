@@ -21,6 +21,7 @@ from tensorconv.core.tree import (
     Texts,
     as_numbers,
     children,
+    each_kind,
     each_repeated,
     from_rows,
     is_numbered,
@@ -32,6 +33,7 @@ from tensorconv.core.tree import (
     shape_of,
     uniform,
 )
+from tensorconv.core.wording import listing
 from tensorconv.ops.losses import Losses
 from tensorconv.ops.options import Options, gathers, patterns
 from tensorconv.ops.shape.exploding import exploded_records
@@ -48,7 +50,7 @@ from tensorconv.ops.shape.fields import (
 )
 from tensorconv.ops.tabulate import note_grid, without_shared_steps
 from tensorconv.registry import Format
-from tensorconv.registry.holds import EVERYTHING, Keeps, Layout
+from tensorconv.registry.holds import EVERYTHING, Holds, Keeps, Layout
 
 
 def record_for(root: Node, options: Options, losses: Losses) -> dict[str, Node]:
@@ -109,6 +111,10 @@ class Stacker(NamedTuple):
     target: Format | None
     width: int | None = None  # of the heading that --columns gives
 
+    @property
+    def _holds(self) -> Holds:
+        return (self.target and self.target.holds) or EVERYTHING
+
     def of_one_input(self, root: Node, file: str) -> Node:
         if records := _lone_lists(root, self.losses, str(gathers(self.options))):
             return self._table(records._replace(width=self.width), None)
@@ -123,12 +129,13 @@ class Stacker(NamedTuple):
 
     def of_inputs(self, fields: Fields, files: Listed[str]) -> Node:
         """A file of one array has no place for the column `file`, so none is made."""
-        is_one_array = self.target and self.target.holds and self.target.holds.layout is Layout.ONE
+        is_one_array = self._holds.layout is Layout.ONE
         names = None if is_one_array else DenseColumn(Texts.of(Strings.of(files)), is_bare=True)
         return self._table(Records(flat(fields.items()), len(files), files.__getitem__, self.width), names)
 
     def _table(self, inputs: Records, files: Items | None) -> Node:
         records, path, joins_rows = inputs, "", self.options.get("concat")
+        self._note_own_types(inputs)
         if joins_rows:
             nestings = {name: inputs.nesting(name) for name in inputs.fields}
             counts = inputs.heights(nestings, partial(of_one_length, nestings, ""))
@@ -153,6 +160,15 @@ class Stacker(NamedTuple):
             return table.columns.get(UNNAMED) or Record(table.columns)
         return Record({path: table}) if path else table
 
+    def _note_own_types(self, inputs: Records) -> None:
+        """Such as Parquet's decimals, which a column keeps only if all its items have the same."""
+        holds = self._holds
+        for name, items in inputs.fields.items() if holds.classes_are_types else ():
+            classes = {item.traits.cls for item in each_kind(items) if isinstance(item, Dense) and item.size}
+            own = sorted(cls.name for cls in classes if cls and cls.system in holds.classes)
+            if own and len(classes) > 1:
+                self.losses.add("a type that differs between the inputs", name, listing(own), by="one column")
+
     def _refuse_misfit(self, inputs: Records, name: str, column: Node) -> None:
         """For a column that has not become one array."""
         nesting = Nesting(inputs.fields[name])
@@ -163,7 +179,7 @@ class Stacker(NamedTuple):
                 else f"use --concat to join their rows, or add --explode {quote(name)}"
             )
             raise inputs.refusal(name, misfit, remedy)
-        holds = (self.target and self.target.holds) or EVERYTHING
+        holds = self._holds
         mixes = (
             holds.layout is Layout.NESTED
             or Keeps.MIXED_COLUMNS in holds.keeps
