@@ -4,6 +4,7 @@ import json
 import math
 import pickle
 import struct
+from decimal import Decimal
 from pathlib import Path
 
 import h5py
@@ -115,6 +116,10 @@ def test_a_conversion_that_reports_no_loss_is_no_difference(source, column, cli)
         for target in some_of(TARGETS, 1, source + column, always=["hdf5"])
         if is_lossless(cli("convert", path, "--to", target, "-o", f"out.{target}"))
     }
+    if (
+        source == "pandas-csv" and "booleans" in column
+    ):  # We write 1 for True, and two CSV files tell those apart.
+        assert "csv" not in verdicts or "bool against int64" in verdicts.pop("csv").out
     assert verdicts and not {target: done for target, done in verdicts.items() if done.status}
 
 
@@ -229,6 +234,36 @@ def test_nan_is_not_null_between_two_parquet_files(nested, cli):
         assert is_lossless(cli("convert", f"{name}.parquet", "--verify", "-o", f"copy-{name}.parquet"))
         assert cli("diff", f"{name}.parquet", f"copy-{name}.parquet").status == 0
     assert_differ(cli, "nan.parquet", "null.parquet")
+
+
+@pytest.mark.parametrize(
+    ("own", "plain"),
+    [
+        (pa.array([Decimal("1.5")]), pa.array([1.5])),
+        (pa.array([b"a"]), pa.array(["a"])),
+        (pa.array([[b"a"]]), pa.array([["a"]])),
+        (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64())), pa.array([[{"key": "a", "value": 1}]])),
+    ],
+    ids=lambda array: str(array.type),
+)
+def test_parquets_own_types_differ_from_the_plain_ones(own, plain, cli):
+    for name, array in {"own": own, "plain": plain}.items():
+        pq.write_table(pa.table({"v": pa.concat_arrays([array, array])}), f"{name}.parquet")
+    assert_differ(cli, "own.parquet", "plain.parquet")
+
+
+@pytest.mark.parametrize(("suffix", "text"), [("csv", "k,v\na,1.0\n"), ("jsonl", '{"k":"a","v":1.0}\n')])
+def test_text_has_one_type_of_number(suffix, text, cli):
+    Path(f"a.{suffix}").write_text(text)
+    assert is_lossless(cli("convert", f"a.{suffix}", "-o", f"b.{suffix}"))
+    assert "1.0" not in Path(f"b.{suffix}").read_text()
+    assert cli("diff", f"a.{suffix}", f"b.{suffix}").status == 0
+
+
+def test_lists_of_nulls_beside_lists_of_structs_are_matched_by_their_copy(cli):
+    path = SOURCES["scipy"].written([{"id": 1, "v": [None, None]}, {"id": 2, "v": [{"a": 1}]}])
+    assert is_lossless(cli("convert", path, "-o", "b.parquet"))
+    assert cli("diff", path, "b.parquet").status == 0
 
 
 def test_a_time_with_an_offset_is_not_one_without(cli):

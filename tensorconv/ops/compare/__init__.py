@@ -33,7 +33,8 @@ from tensorconv.ops.losses import Losses
 from tensorconv.registry.holds import EVERYTHING, Holds, Keeps, Layout
 
 __all__ = ["Criteria", "Side", "differences"]
-_TABLES = Keeps.TABLES | Keeps.COLUMN_NAMES  # A matrix under a heading can be the other side's table.
+# A matrix under a heading can be the other side's table. A null that became NaN would not fit among structs.
+_TABLES = Keeps.TABLES | Keeps.COLUMN_NAMES | Keeps.MISSING
 
 
 class Side(NamedTuple):
@@ -50,9 +51,7 @@ def differences(first: Side, second: Side, criteria: Criteria, *, are_alike: boo
     if all(any(isinstance(node, Sparse) for node in stored_nodes(side.root)) for side in (first, second)):
         shared = shared._replace(keeps=shared.keeps | Keeps.SPARSE)  # A format may read more than it writes.
     if any(Keeps.TEXT_ARRAYS in side.holds.keeps for side in (first, second)) and Keeps.TEXT in shared.keeps:
-        shared = shared._replace(
-            keeps=shared.keeps | Keeps.TEXT_ARRAYS
-        )  # A list of texts can match an array.
+        shared = shared._replace(keeps=shared.keeps | Keeps.TEXT_ARRAYS)  # which a list of texts can match
     if criteria.arrays_only:
         shared = shared._replace(layout=Layout.ONE, keeps=shared.keeps & ~Keeps.ATTRIBUTES, attributes=None)
     elif shared.layout is not Layout.NESTED and any(is_table(side.root) for side in (first, second)):
@@ -72,7 +71,9 @@ def differences(first: Side, second: Side, criteria: Criteria, *, are_alike: boo
             if both
             else f"{name}: only in {(first if name in a_lacks else second).file}"
         )
-    comparison = Comparison((first.file, second.file), (first.holds, second.holds), shared, criteria)
+    comparison = Comparison(
+        (first.file, second.file), (first.holds, second.holds), shared, criteria, are_alike=are_alike
+    )
     is_unnamed = not (isinstance(first.root, Record) and isinstance(second.root, Record))
     yield from comparison.of(*(_with_lone_names_alike(a, b) if is_unnamed else (a, b)))
 

@@ -55,11 +55,19 @@ from tensorconv.registry.holds import Holds, Keeps
 
 class Comparison:
     def __init__(
-        self, files: tuple[str, str], holds: tuple[Holds, Holds], shared: Holds, criteria: Criteria
+        self,
+        files: tuple[str, str],
+        holds: tuple[Holds, Holds],
+        shared: Holds,
+        criteria: Criteria,
+        *,
+        are_alike: bool,
     ) -> None:
+        """If they `are_alike`, the files are of one format."""
         self._files = files
         self._holds = holds
         self._keeps = frozenset(shared.keeps)
+        self._are_alike = are_alike
         self._pads_axes = shared.min_rank > 0
         self._criteria = criteria
         # A format that reads null as NaN marks its real NaNs, which counts between two files of it.
@@ -206,12 +214,10 @@ class Comparison:
     def _traits(self, path: str, a: Node, b: Node) -> Iterator[str]:
         name, x, y = path or "the top level", a.traits, b.traits
         # A writer gives an array or a table the class that its system has for that kind.
-        implied = [
-            not t.cls or (t.cls.builtin and (isinstance(n, Dense) or is_table(n)))
-            for t, n in ((x, a), (y, b))
-        ]
+        own, plain = (a, b) if x.cls else (b, a)
+        is_implied = not (self._are_alike or plain.traits.cls) and _has_class_of_its_kind(own)
         is_in_items = Keeps.KINDS not in self._keeps and {type(a), type(b)} == {Sequence, Table}
-        if x.cls != y.cls and not (is_in_items or (all(implied) and not (x.cls and y.cls))):
+        if x.cls != y.cls and not (is_in_items or is_implied):
             names = [t.cls.name if t.cls else "none" for t in (x, y)]
             if names[0] != names[1]:
                 yield f"{name}: class {names[0]} against {names[1]}"
@@ -277,10 +283,9 @@ class Comparison:
     def _type(self, array: Tensor | Sparse, other: int) -> object:
         """As the other side's format would store it. Text has one type of number, and JSON booleans too."""
         holds, name = self._holds[other], kind_of(array).removesuffix(" sparse")
-        if Keeps.TYPES not in self._keeps:
-            return (
-                name == "bool" and 0 not in array.shape and all("bool" in side.dtypes for side in self._holds)
-            )
+        if not all(Keeps.TYPES in side.keeps for side in self._holds):
+            tells_booleans = self._are_alike or all("bool" in side.dtypes for side in self._holds)
+            return name == "bool" and 0 not in array.shape and tells_booleans
         held = (isinstance(array, Sparse) and holds.sparse_dtypes) or holds.dtypes
         return name if name in held else (stand_in(array.dtype, held) or array.dtype).name
 
@@ -341,3 +346,7 @@ class Comparison:
                 case _:
                     lines = list(self._pair(pair.path, *pair.values)) if pair.values else []
             yield from lines or self._places(pair.path, *pair.items)
+
+
+def _has_class_of_its_kind(node: Node) -> bool:
+    return bool(node.traits.cls and node.traits.cls.builtin and (isinstance(node, Dense) or is_table(node)))
