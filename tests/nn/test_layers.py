@@ -206,6 +206,22 @@ def test_classes_of_other_packages(name, exporter, monkeypatch):
     assert bool(network_of("", model).remarks()) == name.endswith("never moved")
 
 
+@pytest.mark.parametrize("frames", [2, 5])
+def test_cudnn_temporal_convolution_has_time_as_its_height(frames):
+    x, weight = X.reshape(2, 12, 5), np.cos(np.arange(3 * frames * 5)).reshape(3, -1)
+    window = {"kW": 5, "kH": frames, "dW": 1, "dH": 2, "padH": 1}
+    model = module("cudnn.TemporalConvolution", weight=weight, inputFrameSize=5, outputFrameSize=3, **window)
+    padded = np.pad(x, ((0, 0), (1, 1), (0, 0)))
+    steps = [padded[:, at : at + frames].reshape(2, -1) @ weight.T for at in range(0, 15 - frames, 2)]
+    assert_close(*exported("onnx", saved(model), [x.shape])(x), np.stack(steps, axis=1))
+
+
+def test_early_cudnn_response_normalisation_has_a_capital_k():
+    model = module("cudnn.SpatialCrossMapLRN", size=5, alpha=0.5, beta=0.75, K=2)
+    wanted = X / (2 + 0.1 * (X**2).sum(1, keepdims=True)) ** 0.75
+    assert_close(*exported("onnx", saved(model), [X.shape])(X), wanted)
+
+
 def test_ios_writes_groups_as_one_convolution():
     model, reference = BUILT["cudnn groups"]
     to_ios(saved(model))

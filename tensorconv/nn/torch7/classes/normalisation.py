@@ -56,9 +56,8 @@ def _has_moved(norm: BatchNorm) -> bool:
 def _response_norm(fields: Fields) -> Layer:
     if fields.count("size") % 2 == 0:
         raise UnsupportedError("its size is even")
-    return ResponseNorm(
-        fields.count("size"), fields.number("alpha"), fields.number("beta"), fields.number("k", 1)
-    )
+    k = fields.number("K", fields.number("k", 1))  # cudnn spelled it with a capital until 2016.
+    return ResponseNorm(fields.count("size"), fields.number("alpha"), fields.number("beta"), k)
 
 
 def divided_by(divisor: Layer) -> Layer:

@@ -113,10 +113,13 @@ def _temporal_subsampling(fields: Fields) -> Layer:
 
 
 def _temporal_convolution(fields: Fields) -> Layer:
-    outputs = fields.count("outputFrameSize")
-    weight = fields.tensor("weight", (outputs, fields.count("kW"), fields.count("inputFrameSize")))
+    """cudnn treats it as a spatial one whose height is time."""
+    outputs, time = fields.count("outputFrameSize"), "H" if fields.is_cudnn else "W"
+    weight = fields.tensor("weight", (outputs, *fields.spatial("k", time), fields.count("inputFrameSize")))
     bias, padding = fields.optional_tensor("bias", (outputs,)), fields.integer("padH", 0, least=0)
-    convolution = Convolution(weight.permuted((0, 2, 1)), bias, (fields.count("dW", 1),), (padding,), (1,))
+    convolution = Convolution(
+        weight.permuted((0, 2, 1)), bias, fields.spatial("d", time, 1), (padding,), (1,)
+    )
     return along_time(convolution)
 
 
