@@ -191,6 +191,8 @@ class _Parser:
             self._line()
             if self._keyword("length", peek=True) is not None:
                 self._variables(self._count("length"), depth)  # the values that it captured
+        elif self._keyword("rows", peek=True) is not None:
+            self._variables(math.prod(self._shape()[0]), depth)  # the names of the functions around it
         return Opaque("function_handle")
 
     def _variables(self, count: int, depth: int) -> list[tuple[str, Node]]:

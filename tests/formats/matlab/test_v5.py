@@ -211,6 +211,15 @@ def test_octave_text_keeps_old_objects_and_empty_text(cli):
     assert "net" in listed["n"] and "3x0" in listed["rows"] and "1x0" in listed["row"]
 
 
+@needs("octave-cli")
+def test_in_octave_text_the_handle_of_a_subfunction_displaces_nothing(cli):
+    Path("outer.m").write_text("function h = outer(), h = @inner; end\nfunction inner(), end\n")
+    octave("s.h = outer(); s.after = 2; c = {outer(), 7}; save -text text.mat s c")
+    names = [line.split()[0] for line in cli("inspect", "text.mat").out.splitlines()[2:]]
+    assert names == ["s", "s.h", "s.after", "c", "c.1", "c.2"]
+    assert tensorconv.load("text.mat", "c.2") == 7
+
+
 class TestWorkThatIsLeftUndone:
     @pytest.fixture
     def no_scratch(self, monkeypatch):
