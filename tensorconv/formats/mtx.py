@@ -61,6 +61,8 @@ def read(source: Source, options: ReadOptions) -> Contents:
     )
     line_end = b"\n" if "\n" in top[:-1] else b"\r"
     *places, values = _columns(source, head.end() - 1, line_end, count, shape * bool(given), field)
+    if is_skew and values.dtype.kind in "iu" and np.any((values != 0) & ((values < 0) == (-values < 0))):
+        raise FormatError(f"damaged: a {symmetry} matrix has a value whose negative is no {values.dtype}")
     mirrored, variant = _MIRRORS.get(symmetry), f"{layout}, {field}, {symmetry}"
     if places:
         rows, columns = places

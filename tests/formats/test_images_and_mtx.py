@@ -175,6 +175,19 @@ def test_a_damaged_matrix_is_refused(body):
         tensorconv.load("a.mtx")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "coordinate unsigned-integer skew-symmetric\n2 2 1\n2 1 5\n",
+        f"array integer skew-symmetric\n2 2\n{-(2**63)}\n",
+    ],
+)
+def test_a_mirrored_integer_does_not_wrap_around(text):
+    Path("a.mtx").write_text("%%MatrixMarket matrix " + text)
+    with pytest.raises(tensorconv.FormatError, match="negative"):
+        tensorconv.load("a.mtx")
+
+
 @pytest.mark.parametrize("values", [[[-0.0, 1.5], [0.0, -0.25]], [[complex(-0.0, 0), complex(1, -0.0)]]])
 def test_a_dense_matrix_keeps_the_sign_of_zero(values):
     tensorconv.save("a.mtx", np.array(values))
