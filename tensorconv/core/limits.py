@@ -77,9 +77,7 @@ class TreeBudget:
             raise LimitError(f"items are nested more than {MAX_DEPTH} deep")
         if text_bytes and self._file_size is not None:
             self._text_bytes += text_bytes
-            check_expansion(
-                self._text_bytes, self._file_size, "its text, which is referred to again and again,"
-            )
+            check_expansion(self._text_bytes, self._file_size, "its text, counted in each of its places,")
         if self._items > MAX_ITEMS:
             raise LimitError(f"it holds more than {MAX_ITEMS:,} items")
         if self._repeated > MAX_REPEATED_ITEMS + 10 * (self._items - self._repeated):

@@ -43,14 +43,15 @@ class Visits(TreeBudget):
 class NestedVisits(Visits):
     """For a walk that enters every item, and so knows how deep it is."""
 
-    def count(self, items: int = 1, height: int = 0, *, repeated: bool = False) -> None:
-        self.spend(len(self._open) + height, items, repeated=repeated)
+    def count(self, items: int = 1, height: int = 0, *, text_bytes: int = 0, repeated: bool = False) -> None:
+        self.spend(len(self._open) + height, items, text_bytes=text_bytes, repeated=repeated)
 
-    def earlier(self, key: Hashable) -> Node | None:
-        """The item's node, if it has been built. Otherwise the item is entered."""
-        if key in self.finished:
-            self.count(repeated=True)
-            return self.again(key, len(self._open))
+    def descend(self, key: Hashable) -> None:
+        """Enter an item, one level below the one in hand."""
         self.count(0)
         self.enter(key, len(self._open))
-        return None
+
+    def repeat(self, key: Hashable) -> Node:
+        """A finished item, counted once more in this place."""
+        self.count(repeated=True)
+        return self.again(key, len(self._open))

@@ -8,6 +8,7 @@ import pytest
 import scipy.io
 
 import tensorconv
+from tensorconv.core import limits
 from tensorconv.core.running.scope import job_scope
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import UNSET, Column, Record, Text, fields_of
@@ -121,6 +122,17 @@ def test_cells_that_refer_to_each_other_again_and_again(cli):
             inner.attrs["MATLAB_class"] = np.bytes_("cell")
         file["top"] = inner
     assert "shared references" in cli("inspect", "a.mat").err
+
+
+@pytest.mark.parametrize("shared", ["c", "text"])
+def test_text_counts_in_each_of_its_places(shared, cli, monkeypatch):
+    tensorconv.save("a.mat", {"c": [1.0, "a" * 5000], "text": "a" * 5000}, mat_version="7.3")
+    with h5py.File("a.mat", "r+") as file:
+        file["many"] = np.array([[file[shared].ref] * 20], h5py.ref_dtype)
+        file["many"].attrs["MATLAB_class"] = np.bytes_("cell")
+    monkeypatch.setattr(limits, "FREE_EXPANSION", 100_000)
+    monkeypatch.setattr(limits, "MAX_EXPANSION_RATIO", 1)
+    assert "its text" in cli("inspect", "a.mat").err
 
 
 @pytest.mark.parametrize("field", ["", ".", "a/b"])

@@ -87,8 +87,10 @@ class _Reader:
         address = item.address
         if self._visits.is_ancestor(address):
             return Link(Traits(identity=self._visits.identities[address]))
-        if node := self._visits.earlier(address):
-            return node
+        if address in self._visits.finished:
+            return self._visits.repeat(address)
+        self._visits.descend(address)
+        node: Node | None = None
         try:
             marks = self._marks(item)
             plain = self._group(path, item, marks) if isinstance(item, Group) else self._dataset(item, marks)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.files.source import Source
-from tensorconv.core.limits import check_expansion, check_shape
+from tensorconv.core.limits import check_shape
 from tensorconv.core.names import distinct
 from tensorconv.core.tensors.copy import to_array
 from tensorconv.core.tensors.sparse import Entries, Sparse, from_columns
@@ -99,10 +99,9 @@ class _Reader:
         self.has_objects = False
         self._file = file
         self._name = ""  # of the variable
-        self._visits = NestedVisits()
+        self._visits = NestedVisits(file.source.size)
         self._known: dict[bytes, Known | None] = {}  # by description, and for empty items by values too
         self._empty_descriptions: set[bytes] = set()
-        self._text_bytes = 0
 
     def variable(self, group: Group, name: str) -> Node:
         self._name = name
@@ -162,7 +161,7 @@ class _Reader:
 
     def _node(self, opener: Opener, known: Known | None, start: int) -> Node:
         if isinstance(known, Form):
-            self._count_text(known.size * (known.kind == "char"))
+            self._visits.count(0, text_bytes=known.size * (known.kind == "char"))
             return known.node(self._file.source, start, self._name)
         if known is not None:
             return known
@@ -170,8 +169,10 @@ class _Reader:
             return Opaque("named type")
         if self._visits.is_ancestor(item.address):
             return Opaque("cycle")
-        if node := self._visits.earlier(item.address):
-            return node
+        if item.address in self._visits.finished:
+            return self._visits.repeat(item.address)
+        self._visits.descend(item.address)
+        node: Node | None = None
         try:
             kind = _class_of(item)
             if kind in _ARRAY_CLASSES or kind in ("cell", "struct", CANONICAL_EMPTY):
@@ -181,11 +182,6 @@ class _Reader:
             return node
         finally:
             self._visits.leave(item.address, node)
-
-    def _count_text(self, size: int) -> None:
-        """Text is read at once, and many references can lead to one."""
-        self._text_bytes += size
-        check_expansion(self._text_bytes, self._file.source.size, "its text")
 
     def _object(self, item: Group | Dataset, name: str) -> Node:
         self.has_objects = True
@@ -210,7 +206,7 @@ class _Reader:
         if kind == "cell":
             return Sequence(self._referenced(item), matlab_shape(item.shape))
         if kind == "char":
-            self._count_text(item.size * item.dtype.itemsize)
+            self._visits.count(0, text_bytes=item.size * item.dtype.itemsize)
             return characters(item.read())
         return numbers(item.tensor, item.dtype, kind, self._name).reversed().with_rank(2)
 
