@@ -21,7 +21,6 @@ from tensorconv.core.tree import (
     Table,
     Text,
     Times,
-    as_vector,
     batches,
     column_of,
     fields_of,
@@ -122,11 +121,10 @@ def read_calendar_duration(properties: Properties) -> Record | Table:
 
 def _elements(component: Tensor, shape: Shape) -> Tensor:
     """A row of 1x1 for each element. A scalar is repeated by a stride of 0, by which it is known again."""
+    rows = (int(np.prod(shape)), 1, 1)
     if component.shape == shape:
-        flat = as_vector(component, "F")
-        assert isinstance(flat, Tensor)
-        return flat.with_rank(3)
-    return Tensor(component.storage, View((int(np.prod(shape)), 1, 1), (0, 1, 1), component.view.offset))
+        return reshaped(component, rows, "F")
+    return Tensor(component.storage, View(rows, (0, 1, 1), component.view.offset))
 
 
 def write_calendar_duration(node: Record | Table) -> Properties:

@@ -20,7 +20,7 @@ from tensorconv.core.tree import (
     Sequence,
     batches,
     fields_of,
-    is_struct_array,
+    is_numbered,
     stored_nodes,
 )
 
@@ -75,13 +75,9 @@ def stored_function(struct: Node) -> Sequence:
 
 def may_hide_objects(node: Container) -> bool:
     """Whether the items of a column in the subsystem have to be looked at one by one."""
-    columns = (
-        fields_of(node).values()
-        if is_struct_array(node)
-        else [node.items]
-        if isinstance(node, Sequence)
-        else []
-    )
+    if not is_numbered(node):
+        return False
+    columns = [node.items] if isinstance(node, Sequence) else fields_of(node).values()
     return any(isinstance(items, Column) for items in columns) and any(
         isinstance(part, Tensor)
         and part.dtype == np.uint32

@@ -4,7 +4,6 @@ containers.Map    serialization: cells of keys and values, keyType, valueType, u
 dictionary        data: a column Key and a column Value, which may be a cell. An unconfigured one has neither.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -95,10 +94,8 @@ def read_dictionary(properties: Properties) -> Record | None:
     elif len(names) == 1:
         held, items = _ONLY, [values]
     elif isinstance(values, Dense) and values.shape[1:] == (1,):
-        held, items = (
-            _ROWS,
-            [*filter(None, DenseColumn(values.rearranged(lambda tensor: tensor.with_rank(3))))],
-        )
+        rows = DenseColumn(values.rearranged(lambda tensor: tensor.with_rank(3)))
+        held, items = _ROWS, list(filter(None, rows))
     elif is_struct_array(values) and values.traits.native is None:
         held, items = _ROWS, list(filter(None, items_of(values)))
     else:
@@ -118,13 +115,10 @@ def write_dictionary(node: Record) -> Properties:
         keys = replace(Texts.of(Strings.of(names), (len(names), 1)), traits=builtin("string"))
     else:
         keys = _parsed(names, key_type).with_rank(2)
-    column = (
-        Sequence(values, (len(values), 1))
-        if held == _CELL
-        else values[0]
-        if held == _ONLY
-        else _joined(values)
-    )
+    if held == _CELL:
+        column: Node = Sequence(values, (len(values), 1))
+    else:
+        column = values[0] if held == _ONLY else _joined(values)
     return {"data": Record(struct | {"Key": keys, "Value": column})}
 
 
@@ -139,11 +133,10 @@ def _joined(values: list[Node]) -> Node:
     return with_traits(column.rows.rearranged(lambda tensor: tensor.permuted([0]).with_rank(2)), traits)
 
 
-def _record(names: list[str], values: Iterable[Node], traits: Traits) -> Record:
-    listed = list(values)
-    if not len(names) == len(set(names)) == len(listed):
+def _record(names: list[str], values: list[Node], traits: Traits) -> Record:
+    if not len(names) == len(set(names)) == len(values):
         raise damaged("the list of keys")
-    return Record(dict(zip(names, listed, strict=True)), traits)
+    return Record(dict(zip(names, values, strict=True)), traits)
 
 
 def _spelled(keys: Tensor) -> list[str]:

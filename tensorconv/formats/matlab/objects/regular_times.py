@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from tensorconv.core.limits import check_expansion
-from tensorconv.core.tensors.storage import Array, Storage, View
+from tensorconv.core.tensors.rows import computed_rows
+from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import Record, Times, batches, utc_offsets
 from tensorconv.formats.matlab.objects.dates import milliseconds, write_calendar_duration
@@ -20,16 +21,6 @@ _DAY = 86_400_000
 _FARTHEST = 2**52  # milliseconds from 1970 that a calendar is asked about
 
 
-class _Counting(Storage):
-    """0, 1, 2, ..."""
-
-    def __init__(self) -> None:
-        self.dtype = _DOUBLE
-
-    def gather(self, view: View) -> Array:
-        return view.positions().reshape(view.shape).astype(_DOUBLE)
-
-
 def column_by_rule(rows: int, rule: Callable[[Array], Array], dtype: np.dtype = _DOUBLE) -> Tensor:
     """The column whose row k, counted from 0, is `rule(k)`."""
     check_expansion(rows * dtype.itemsize, 0, "a column of regular times")
@@ -38,7 +29,7 @@ def column_by_rule(rows: int, rule: Callable[[Array], Array], dtype: np.dtype = 
         with np.errstate(all="ignore"):  # A rule can hold NaN or infinity.
             return rule(steps)
 
-    return Tensor.dense(_Counting(), (rows, 1)).mapped(dtype, quietly)
+    return computed_rows(rows, np.asarray).astype(_DOUBLE).mapped(dtype, quietly).with_rank(2)
 
 
 def are_equal(a: Tensor, b: Tensor) -> bool:

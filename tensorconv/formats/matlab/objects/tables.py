@@ -164,9 +164,9 @@ def _dimensions(wanted: list[str], columns: list[str]) -> list[str]:
 def write_table(table: Table) -> tuple[str, Properties]:
     """The class and its properties."""
     columns = {name: _as_variable(column) for name, column in table.columns.items()}
-    first = next(iter(columns), "") if table.has_index else None
-    index = None if first is None else _index(columns[first])
-    if first is not None and index:
+    first = next(iter(columns), "")
+    index = _index(columns[first]) if table.has_index else None
+    if index:
         del columns[first]
     layout = TIMETABLE if isinstance(index, Times) else TABLE
     struct = settings_of(table, layout.class_name) or dict(layout.usual)
@@ -175,7 +175,7 @@ def write_table(table: Table) -> tuple[str, Properties]:
         if any(labels):
             struct[field] = cell_of_words(labels)
     dimensions = words(struct, layout.dimensions.identifiers) or ["Row", "Variables"]
-    dimensions = [first if first is not None and index else dimensions[0], dimensions[-1]]
+    dimensions = [first if index else dimensions[0], dimensions[-1]]
     struct |= layout.dimensions.stored(_dimensions(dimensions, list(columns)))
     struct |= layout.columns.stored(list(columns))
     data, rows, width = row_of(columns.values()), double(table.size), double(len(columns))

@@ -12,10 +12,8 @@ from tensorconv.formats.matlab.signals.logs import of_timeseries
 def outline_of(struct: Record) -> Outline | None:
     fields = struct.fields
     if signal := of_timeseries(struct):
-        values, shown = (
-            signal.values[""],
-            [Part(key, fields[key]) for key in ("Time", "Data") if key in fields],
-        )
+        values = signal.values[""]
+        shown = [Part(key, fields[key]) for key in ("Time", "Data") if key in fields]
         if not isinstance(values, Dense) or not values.shape:
             return Outline(shown)
         each = [extent for extent in values.shape[1:] if extent != 1]
