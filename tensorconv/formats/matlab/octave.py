@@ -17,6 +17,7 @@ from tensorconv.core.errors import FormatError
 from tensorconv.core.files.source import Cursor, Source
 from tensorconv.core.limits import TreeBudget, check_expansion, check_shape
 from tensorconv.core.numerals import parsing
+from tensorconv.core.strings import decode
 from tensorconv.core.tensors.copy import to_array
 from tensorconv.core.tensors.sparse import Sparse, from_places
 from tensorconv.core.tensors.storage import Array, DType, Shape
@@ -165,7 +166,7 @@ class _Parser:
         rows = [self._raw(self._count("length")) for _ in range(self._count("elements"))]
         if not any(rows):
             return model.empty_text((len(rows), 0))
-        return Text(tuple(row.decode(errors="surrogateescape") for row in rows))
+        return Text(tuple(map(decode, rows)))
 
     def _raw(self, length: int) -> bytes:
         data = self._cursor.take(length, "a string")
@@ -217,11 +218,7 @@ class _Parser:
     def _keyword(self, keyword: str, *, peek: bool = False) -> str | None:
         start = self._cursor.position
         found = _KEYWORD.fullmatch(self._line())
-        value = (
-            found[2].strip().decode(errors="surrogateescape")
-            if found and found[1] == keyword.encode()
-            else None
-        )
+        value = decode(found[2].strip()) if found and found[1] == keyword.encode() else None
         if peek or value is None:
             self._cursor.position = start
         return value

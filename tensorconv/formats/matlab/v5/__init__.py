@@ -1,9 +1,9 @@
 """MAT v5, which MATLAB also calls v6 and, when it is compressed, v7. `elements` has the byte layout.
 
-                          reading                      writing
-    a file's variables    reader, packed               writer
-    one matrix at a time  parser                       writer, output
-    many at once          stack_reader, rows, blocks   stack_writer
+                          reading                                writing
+    a file's variables    reader, compressed                     writer
+    one matrix at a time  parser                                 writer, output
+    many at once          column_reader, value_readers, blocks   column_writer
 
 `scipy_route` says which variables are left to scipy.io. Each side is imported only by a job that needs it.
 """

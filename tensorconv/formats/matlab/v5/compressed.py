@@ -28,10 +28,8 @@ class CompressedVariable:
         self._source, self._start, self._length = source, start, length
         # Taken as bare deflate, the front has no checksum to fail, so that damage can be given its name.
         most = _FRONT_BYTES if is_large(source.size, _SMALL_FILE_BYTES) else _SMALL_FILE_BYTES
-        front, bare = (
-            source.peek(start + 2, min(most, max(length - 2, 0))),
-            zlib.decompressobj(-zlib.MAX_WBITS),
-        )
+        front = source.peek(start + 2, min(most, max(length - 2, 0)))
+        bare = zlib.decompressobj(-zlib.MAX_WBITS)
         with decoding("compressed stream", source.name):
             self.front = MemorySource(data := bare.decompress(front, most), source.name)
         self._is_all_in_front = bare.eof and bare.unused_data[:4] == zlib.adler32(data).to_bytes(4)

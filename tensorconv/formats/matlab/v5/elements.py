@@ -45,7 +45,7 @@ LOGICAL_FLAG, COMPLEX_FLAG = 0x200, 0x800
 
 USUAL_HEAD_BYTES = 48  # from the tag to the body, of a nameless matrix with two axes
 # Where things are in such a head, in 32-bit words.
-LENGTH_WORD, FLAGS_WORD, SHAPE_BYTES_WORD, ROWS_WORD, COLUMNS_WORD, NAME_WORD = 1, 4, 7, 8, 9, 10
+LENGTH_WORD, FLAGS_WORD, SHAPE_BYTES_WORD, ROWS_WORD, COLUMNS_WORD = 1, 4, 7, 8, 9
 BOOL = np.dtype(np.bool_)
 _KNOWN_HEADS = 4096
 _LONGEST_NAME = 63
@@ -98,15 +98,11 @@ def struct_head(
     """What stands between a struct's tag and its first matrix."""
     names = [field.encode(errors="surrogateescape") for field in fields]
     width = max(map(len, names), default=0) + 1
-    return (
-        (
-            matrix_head(OBJECT, shape, name) + word(class_name)
-            if class_name
-            else matrix_head(STRUCT, shape, name)
-        )
-        + element(INT32, struct.pack("<i", width))
-        + element(INT8, b"".join(field.ljust(width, b"\0") for field in names))
-    )
+    head = matrix_head(OBJECT if class_name else STRUCT, shape, name)
+    if class_name:
+        head += word(class_name)
+    padded = b"".join(field.ljust(width, b"\0") for field in names)
+    return head + element(INT32, struct.pack("<i", width)) + element(INT8, padded)
 
 
 @lru_cache

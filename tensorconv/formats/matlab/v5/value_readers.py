@@ -71,18 +71,13 @@ class ArrayReader:
         self._shapes = Shapes()
 
     def add(self, matrices: Matrices) -> None:
-        block, sizes, dtype, ends = (
-            matrices.block,
-            matrices.shapes.prod(axis=1),
-            self._values.dtype,
-            matrices.bodies,
-        )
+        block, sizes, dtype = matrices.block, matrices.shapes.prod(axis=1), self._values.dtype
         require(
             sizes.max() <= len(block.data)
             and sizes.sum() * dtype.itemsize <= model.MAX_ROW_BYTES * len(sizes)
         )
         values = np.empty(sizes.sum(), dtype)
-        last = matrices.ends
+        ends, last = matrices.bodies, matrices.ends
         for part in (values.real, values.imag) if dtype.kind == "c" else (values,):
             kinds, starts, lengths, ends = block.elements(ends)
             require(ends <= last)

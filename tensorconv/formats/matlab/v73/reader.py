@@ -221,7 +221,7 @@ class _Reader:
             return model.struct_of([] if all(shape) else _field_names(dataset), [], shape, self.notes)
         if kind in model.CLASS_TYPES:
             return Tensor.of(np.empty(shape, _value_type(dataset, kind)))
-        return model.text_of(np.empty(0, np.uint16), shape) if kind == "char" else Sequence([], shape)
+        return model.empty_text(shape) if kind == "char" else Sequence([], shape)
 
     def _struct(self, group: Group) -> Node:
         present = dict.fromkeys(group.names())

@@ -165,9 +165,8 @@ class _Writer:
         for index, node in enumerate(items):
             place = self._new_place()
             # An object's property that was set to [] is not unset, and no column holds those.
-            is_like_unset = isinstance(node, Tensor) and (node.shape, node.dtype) == (
-                UNSET.shape,
-                UNSET.dtype,
+            is_like_unset = (
+                isinstance(node, Tensor) and node.shape == UNSET.shape and node.dtype == UNSET.dtype
             )
             if node is None or node is UNSET or (is_like_unset and isinstance(items, Column)):
                 references[index] = self._unset
