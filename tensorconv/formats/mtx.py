@@ -52,13 +52,8 @@ def read(source: Source, options: ReadOptions) -> Contents:
     if field == "pattern" and not given:
         raise FormatError("damaged: a dense matrix cannot be a pattern")
     check_expansion(8 * width, source.size, "the columns of the matrix")
-    count = (
-        given[0]
-        if given
-        else height * width
-        if symmetry == "general"
-        else height * (height + 1 - 2 * is_skew) // 2
-    )
+    dense_count = height * width if symmetry == "general" else height * (height + 1 - 2 * is_skew) // 2
+    count = given[0] if given else dense_count
     line_end = b"\n" if "\n" in top[:-1] else b"\r"
     *places, values = _columns(source, head.end() - 1, line_end, count, shape * bool(given), field)
     if is_skew and values.dtype.kind in "iu" and np.any((values != 0) & ((values < 0) == (-values < 0))):
@@ -84,18 +79,16 @@ def _columns(
     source: Source, start: int, line_end: bytes, count: int, extents: Shape, field: str
 ) -> list[Array]:
     """An index from 0 for each of `extents`, and the values."""
-    miscounted, dtype = (
-        FormatError(f"truncated or damaged: the header promises {count:,} entries"),
-        np.dtype(_TYPES[field]),
-    )
+    miscounted = FormatError(f"truncated or damaged: the header promises {count:,} entries")
+    dtype = np.dtype(_TYPES[field])
     if 2 * count > source.size:
         raise miscounted
     check_memory(2 * count * (dtype.itemsize + 4 * len(extents)), "the matrix")
     indices = [np.empty(count, np.int32 if extent < 2**31 else np.int64) for extent in extents]
     values, done = np.ones(count, dtype), 0
-    parts = values.view(real_type(dtype)).reshape(count, 2 if field == "complex" else 1)[
-        :, : 2 * (field != "pattern")
-    ]
+    parts = values.view(real_type(dtype)).reshape(count, 2 if field == "complex" else 1)
+    if field == "pattern":  # Its lines have no values, which stay 1.
+        parts = parts[:, :0]
 
     def numbers(block: tuple[int, bytes]) -> tuple[list[Array], Array]:
         table = _table(source, line_end, parts.dtype, len(extents) + parts.shape[1], *block)
