@@ -80,8 +80,7 @@ def upvalues(function: Opaque) -> Node:
 
 def raw_bytes(node: Opaque) -> bytes:
     data = _part(node, "bytes")
-    is_bytes = isinstance(data, Tensor) and data.dtype == np.uint8 and data.size < 2**31
-    if not (isinstance(data, Tensor) and is_bytes):
+    if not (isinstance(data, Tensor) and data.dtype == np.uint8 and data.size < 2**31):
         raise damage(f"a {node.kind} has lost its bytes")
     if node.traits.cls == objects.GENERATOR and data.size != objects.GENERATOR_BYTES:
         raise damage(f"a {node.kind} has {data.size:,} bytes")

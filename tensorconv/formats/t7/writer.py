@@ -68,7 +68,7 @@ def _plain(value: str | float | bool) -> bytes:
     if isinstance(value, bool):
         return _TWO_INTS(objects.BOOLEAN, value)
     if isinstance(value, int) and abs(value) > 2**53:
-        raise LossError(f"Lua has no number that is exactly {value}; leave it out with --var")
+        raise LossError(f"Lua counts exactly only up to 2^53, and not to {value}; leave it out with --var")
     return struct.pack("<id", objects.NUMBER, value)
 
 
