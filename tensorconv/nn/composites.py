@@ -18,6 +18,11 @@ ADD, SUB, MUL, DIV = op.Arithmetic("Add"), op.Arithmetic("Sub"), op.Arithmetic("
 _LOWEST = float(np.finfo(np.float32).min)
 
 
+def halved(totals: Sequence[int]) -> list[tuple[int, int]]:
+    """Margins that add up to these, with the odd one at the end."""
+    return [(total // 2, total - total // 2) for total in totals]
+
+
 def cropped(graph: Builder, x: Node, margins: Margins) -> Node:
     """Only the negative margins count."""
     for axis, (before, after) in enumerate(margins, x.rank - len(margins)):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tensorconv.core.errors import LimitError
 from tensorconv.core.tensors.storage import Shape
 from tensorconv.core.tensors.tensor import Tensor
+from tensorconv.core.tree import joined
 from tensorconv.nn import operations as op
 from tensorconv.nn.graph_weights import Weight, identity, tensors_of
 from tensorconv.nn.shapes import Dims, LayerError, Origin, UnsupportedError, spell_refusals
@@ -72,28 +73,24 @@ class _Refused(op.Operation):
 
 class Builder:
     def __init__(self) -> None:
-        self._origin = Origin()
+        self.origin = Origin()
         self._inputs: list[Port] = []
         self._nodes: list[Node] = []
         self._tensors: set[Hashable] = set()
 
-    @property
-    def origin(self) -> Origin:
-        return self._origin
-
     @contextmanager
     def speaking_for(self, origin: Origin) -> Iterator[None]:
         """The nodes that are added inside come from this layer, and so does an error."""
-        outer, self._origin = self._origin, origin
+        outer, self.origin = self.origin, origin
         try:
             yield
         except LayerError as error:
             error.layer = error.layer or origin.label
             raise
-        self._origin = outer
+        self.origin = outer
 
     def input(self, name: str, shape: Dims, *, is_integer: bool) -> Node:
-        self._inputs.append(Port(name, Node(op.Input(name), (), shape, self._origin, is_integer)))
+        self._inputs.append(Port(name, Node(op.Input(name), (), shape, self.origin, is_integer)))
         return self._inputs[-1].node
 
     def constant(self, value: Tensor | float, field: str = "constant") -> Node:
@@ -145,7 +142,7 @@ class Builder:
         if len(self._nodes) == MAX_NODES:
             raise LimitError(f"the network would have more than {MAX_NODES:,} operations")
         self._tensors.update(identity(parts[0]) for parts in tensors_of(operation).values())
-        self._nodes.append(Node(operation, tuple(inputs), shape, self._origin, is_integer))
+        self._nodes.append(Node(operation, tuple(inputs), shape, self.origin, is_integer))
         return self._nodes[-1]
 
     def _shortcut(self, operation: op.Operation, inputs: list[Node]) -> Node | None:
@@ -181,6 +178,6 @@ def _share_weights(nodes: list[Node]) -> list[Weight]:
         for key, parts in tensors_of(node.operation).items():
             shared = tuple(map(identity, parts))
             if shared not in weights:
-                weights[shared] = Weight(names.fresh(f"{node.origin.path}.{key}".removeprefix(".")), parts)
+                weights[shared] = Weight(names.fresh(joined(node.origin.path, key)), parts)
             node.weights[key] = weights[shared]
     return list(weights.values())

@@ -7,6 +7,7 @@ import numpy as np
 from onnx import NodeProto, helper, numpy_helper
 
 from tensorconv.core.tensors.storage import Array, Shape
+from tensorconv.core.tree import joined
 from tensorconv.nn.graph import Names
 from tensorconv.nn.graph_weights import Stacked, Weight
 
@@ -21,7 +22,7 @@ class Builder:
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
         """Add a node, and return the name of its output."""
-        name = self._name(f"{self.scope}.{operator}".removeprefix("."))
+        name = self._name(joined(self.scope, operator))
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 

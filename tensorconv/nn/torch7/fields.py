@@ -7,7 +7,7 @@ from tensorconv.core.limits import MAX_AXES
 from tensorconv.core.tensors.copy import reshaped, to_array
 from tensorconv.core.tensors.storage import Shape
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.tree import Node, Record, Scalar, Sequence, Text
+from tensorconv.core.tree import Node, Record, Scalar, Sequence, Text, joined
 from tensorconv.core.wording import spell_shape
 from tensorconv.nn.shapes import UnsupportedError
 from tensorconv.nn.torch7.modules import Module
@@ -107,7 +107,7 @@ class Fields:
         if not isinstance(record, Record) or not record.class_name:
             raise UnsupportedError(f"its field '{name}' is not a module")
         if name not in self._modules:
-            self._modules[name] = self._recognise(f"{self._path}.{name}".removeprefix("."), record)
+            self._modules[name] = self._recognise(joined(self._path, name), record)
         return self._modules[name]
 
     def first_module(self) -> Module:

@@ -11,7 +11,7 @@ from tensorconv.core.limits import check_memory
 from tensorconv.core.tensors.storage import Shape
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.nn import operations as op
-from tensorconv.nn.composites import Margins, convolved, pooled, unpooled
+from tensorconv.nn.composites import Margins, convolved, halved, pooled, unpooled
 from tensorconv.nn.graph import Builder, Node
 from tensorconv.nn.matlab.model import Rule, as_image, chain
 from tensorconv.nn.matlab.stored import Stored
@@ -43,13 +43,9 @@ def _padding(layer: Stored, spans: Shape, stride: Shape) -> Callable[[Node], Mar
             1 if step == 1 else (known(size) - 1) % step + 1
             for size, step in zip(x.shape[2:], stride, strict=True)
         ]
-        return _halved([max(span - last, 0) for span, last in zip(spans, lasts, strict=True)])
+        return halved([max(span - last, 0) for span, last in zip(spans, lasts, strict=True)])
 
     return same
-
-
-def _halved(totals: Sequence[int]) -> list[tuple[int, int]]:
-    return [(total // 2, total - total // 2) for total in totals]
 
 
 def _check_zero_padding(layer: Stored) -> None:
@@ -82,7 +78,7 @@ def transposed_convolution(layer: Stored) -> Rule:
         totals = [size - step for size, step in zip(weight.shape[2:], stride, strict=True)]
         if min(totals) < 0:
             raise UnsupportedError("its stride is larger than its filter")
-        margins = _halved(totals)
+        margins = halved(totals)
     plain = op.Convolution(weight, bias, stride, (0, 0), (1, 1), output_padding=(0, 0))
     return chain(as_image, partial(convolved, layer=plain, margins=margins))
 

@@ -35,11 +35,8 @@ def _instance_norm(fields: Fields) -> Layer:
     weights learnt there suit only that. The file shows which: earlier versions always move those statistics.
     """
     planes = (fields.tensor("weight").size,)
-    weight, bias, epsilon = (
-        fields.tensor("weight", planes),
-        fields.tensor("bias", planes),
-        fields.number("eps", 1e-5),
-    )
+    weight, bias = fields.tensor("weight", planes), fields.tensor("bias", planes)
+    epsilon = fields.number("eps", 1e-5)
     inner = fields.module("bn").body if fields.flag("bn") else None
     if not isinstance(inner, BatchNorm) or _has_moved(inner):
         return InstanceNorm(weight, bias, epsilon)

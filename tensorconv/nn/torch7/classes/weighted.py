@@ -52,11 +52,8 @@ def along_time(layer: Layer) -> Layer:
 
 
 def _convolution(fields: Fields, axes: str = "HW", *, transposed: bool = False) -> Layer:
-    inputs, outputs, groups = (
-        fields.count("nInputPlane"),
-        fields.count("nOutputPlane"),
-        fields.count("groups", 1),
-    )
+    inputs, outputs = fields.count("nInputPlane"), fields.count("nOutputPlane")
+    groups = fields.count("groups", 1)
     first, second = (inputs, outputs) if transposed else (outputs, inputs)
     if first % groups or second % groups:
         raise UnsupportedError(f"its planes do not divide into {groups} groups")
@@ -78,11 +75,8 @@ def _convolution(fields: Fields, axes: str = "HW", *, transposed: bool = False) 
 
 def _convolution_map(fields: Fields) -> Layer:
     """A full convolution, with zeros for the pairs of planes that the table does not connect."""
-    inputs, outputs, kernel = (
-        fields.count("nInputPlane"),
-        fields.count("nOutputPlane"),
-        fields.spatial("k", "HW"),
-    )
+    inputs, outputs = fields.count("nInputPlane"), fields.count("nOutputPlane")
+    kernel = fields.spatial("k", "HW")
     connections = fields.tensor("connTable").size // 2
     table = to_array(fields.tensor("connTable", (connections, 2)))
     if not np.all((table >= 1) & (table <= (inputs, outputs))):

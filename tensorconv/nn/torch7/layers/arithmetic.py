@@ -8,6 +8,7 @@ from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.wording import spell_shape
 from tensorconv.nn import operations as op
+from tensorconv.nn.composites import ADD, MUL, SUB
 from tensorconv.nn.graph import Builder, Node
 from tensorconv.nn.shapes import Axis, Dims, ShapeError, is_batch, known, product, repeats_to, require
 from tensorconv.nn.torch7.layers.base import Rule
@@ -30,9 +31,9 @@ class Affine(Rule):
             is_batch_of_planes = x.rank == self.dropout.spatial_rank + 2
             x = graph.add(self.dropout if is_batch_of_planes else op.Dropout(self.dropout.rate), x)
         if self.scale != 1:
-            x = graph.add(op.Arithmetic("Mul"), x, graph.constant(_lined_up(self.scale, x.shape), "weight"))
+            x = graph.add(MUL, x, graph.constant(_lined_up(self.scale, x.shape), "weight"))
         if self.shift != 0:
-            x = graph.add(op.Arithmetic("Add"), x, graph.constant(_lined_up(self.shift, x.shape), "bias"))
+            x = graph.add(ADD, x, graph.constant(_lined_up(self.shift, x.shape), "bias"))
         return x
 
 
@@ -104,9 +105,9 @@ class Distance(Rule):
     def lower(self, graph: Builder, x: Node) -> Node:
         is_batch(x.shape, self.weight.shape[1:])
         rows = graph.add(op.Unsqueeze(x.rank - 1), x)
-        gaps = graph.add(op.Arithmetic("Sub"), rows, graph.constant(self.weight, "weight"))
+        gaps = graph.add(SUB, rows, graph.constant(self.weight, "weight"))
         if self.scale:
-            gaps = graph.add(op.Arithmetic("Mul"), gaps, graph.constant(self.scale, "diagCov"))
+            gaps = graph.add(MUL, gaps, graph.constant(self.scale, "diagCov"))
         return Norm(2).lower(graph, gaps)
 
 

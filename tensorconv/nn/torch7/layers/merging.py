@@ -5,6 +5,7 @@ from functools import partial, reduce
 from typing import Literal
 
 from tensorconv.nn import operations as op
+from tensorconv.nn.composites import DIV, halved, padded
 from tensorconv.nn.graph import Builder, Node
 from tensorconv.nn.shapes import Axis, known, product, repeats_to, require, spell_all
 from tensorconv.nn.torch7.layers.base import Merge
@@ -28,7 +29,7 @@ class Combine(Merge):
         if not self.broadcasts:
             xs = [x if x.shape == first.shape else graph.add(op.Reshape(first.shape), x, first) for x in xs]
         if self.kind == "Mean":
-            return graph.add(op.Arithmetic("Div"), Combine("Add").lower(graph, xs), float(len(xs)))
+            return graph.add(DIV, Combine("Add").lower(graph, xs), float(len(xs)))
         return reduce(partial(graph.add, op.Arithmetic(self.kind)), xs)
 
 
@@ -48,7 +49,7 @@ class Join(Merge):
 
 def _centred(graph: Builder, x: Node, sizes: dict[int, int]) -> Node:
     gaps = [sizes[axis] - known(size) if axis in sizes else 0 for axis, size in enumerate(x.shape)]
-    return graph.add(op.Pad(tuple((gap // 2, gap - gap // 2) for gap in gaps)), x) if any(gaps) else x
+    return padded(graph, x, halved(gaps))
 
 
 @dataclass(frozen=True)

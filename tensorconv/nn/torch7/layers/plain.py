@@ -2,6 +2,7 @@
 
 from tensorconv.core.wording import spell_shape
 from tensorconv.nn import operations as op
+from tensorconv.nn.composites import ADD, DIV, MUL, SUB
 from tensorconv.nn.graph import Builder, Node
 from tensorconv.nn.shapes import is_batch, require
 from tensorconv.nn.torch7.layers.base import Rule, on_batch
@@ -32,21 +33,21 @@ def lowered(layer: op.Operation | Rule, graph: Builder, x: Node) -> Node:
 
 def _function(layer: op.Function, graph: Builder, x: Node) -> Node:
     """The rarer functions are written with the common ones."""
-    add, subtract, times = graph.add, op.Arithmetic("Sub"), op.Arithmetic("Mul")
+    add = graph.add
     match layer.name, layer.arguments:
         case "Square", _:
             return add(op.Function("Power", (2,)), x)
         case "TanhShrink", _:
-            return add(subtract, x, add(op.Function("Tanh"), x))
+            return add(SUB, x, add(op.Function("Tanh"), x))
         case "SoftShrink", (limit,):
-            return add(subtract, x, add(op.Function("HardTanh", (-limit, limit)), x))
+            return add(SUB, x, add(op.Function("HardTanh", (-limit, limit)), x))
         case "HardShrink", (limit,):
             above = op.Function("Threshold", (limit, 0))
-            return add(subtract, add(above, x), add(above, add(times, x, -1.0)))
+            return add(SUB, add(above, x), add(above, add(MUL, x, -1.0)))
         case "SoftPlus", (1,):
             return add(op.Function("SoftPlus"), x)
         case "SoftPlus", (beta,):
-            return add(op.Arithmetic("Div"), add(op.Function("SoftPlus"), add(times, x, beta)), beta)
+            return add(DIV, add(op.Function("SoftPlus"), add(MUL, x, beta)), beta)
     return add(layer, x)
 
 
@@ -56,8 +57,4 @@ def _linear(layer: op.Linear, graph: Builder, x: Node) -> Node:
     if graph.holds(layer.weight) or not graph.holds(transposed):
         return graph.add(layer, x)
     product = graph.add(op.MatMul(), x, graph.constant(transposed, "weight"))
-    return (
-        graph.add(op.Arithmetic("Add"), product, graph.constant(layer.bias, "bias"))
-        if layer.bias
-        else product
-    )
+    return graph.add(ADD, product, graph.constant(layer.bias, "bias")) if layer.bias else product
