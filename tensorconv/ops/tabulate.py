@@ -17,6 +17,7 @@ from tensorconv.core.tree import (
     UNNAMED,
     Container,
     Dense,
+    Items,
     Node,
     Record,
     Scalar,
@@ -151,10 +152,19 @@ def _of_arrays(path: str, old: Container, table: Table, losses: Losses) -> Table
         losses.add(Keeps.ANY_CLASS, path, cls.name, by="a table")
     note_grid(path, old, losses, "a table")
     columns = {
-        name: _with_attributes_of(column, stacked(column.items)) if isinstance(column, Sequence) else column
+        name: _with_attributes_of(column, as_column(column.items)) if isinstance(column, Sequence) else column
         for name, column in table.columns.items()
     }
     return Table(columns, table.shape, traits=old.traits._replace(cls=None, native=None))
+
+
+def as_column(items: Items) -> Node:
+    """A missing matrix becomes NaN, as in MATLAB. A missing list or struct stays missing."""
+    column = stacked(items)
+    is_of_lists = isinstance(column, Dense) and column.traits.nested_lists and len(column.shape) > 1
+    if (is_of_lists or isinstance(column, Table)) and any(item is MISSING for item in each_kind(items)):
+        return Sequence.of(items)
+    return column
 
 
 def note_grid(path: str, node: Node, losses: Losses, by: str) -> None:

@@ -31,7 +31,9 @@ def _is_json(probe: Probe) -> bool:
 
 def _is_json_lines(probe: Probe) -> bool:
     """Within one value, no line that ends a list or an object is followed by the start of another."""
-    if re.search(r"(?i)\.(jsonl|ndjson)(\.\w{2,3})?$", probe.name) and re.match(_A_LINE, probe.head):
+    if re.search(r"(?i)\.(jsonl|ndjson)(\.\w{2,3})?$", probe.name) and re.match(
+        _A_LINE + rb"|\Z", probe.head
+    ):
         return True
     if not _is_json(probe):
         return re.match(_NULL_LINES, probe.head) is not None

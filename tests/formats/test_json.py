@@ -300,3 +300,8 @@ def test_two_objects_on_one_line_are_refused_at_any_size(cli):
 def test_one_empty_list_is_a_line(cli):
     Path("a.jsonl").write_text("[]\n")
     assert cli("convert", "a.jsonl", "--to", "jsonl", "-o", "-").out == "[]\n"
+
+
+def test_a_table_without_rows_is_json_lines_without_any(cli):
+    Path("a.jsonl").write_text("")
+    assert cli("convert", "a.jsonl", "--to", "json", "-o", "-").json() == []

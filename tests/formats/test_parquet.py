@@ -266,6 +266,15 @@ def test_a_chunk_whose_type_is_not_that_of_its_column():
         assert "damaged Parquet" in str(error)
 
 
+def test_a_columns_metadata_is_its_attributes(cli):
+    for units in "m", "km":
+        field = pa.field("length", pa.float64(), metadata={"units": units, "PARQUET:field_id": "1"})
+        pq.write_table(pa.table([[1.5, 2.5]], schema=pa.schema([field])), f"{units}.parquet")
+    assert cli("diff", "m.parquet", "km.parquet").out == "length@units: 'm' against 'km'\n"
+    assert cli("convert", "m.parquet", "-o", "b.parquet").err.endswith("attributes: 'length@units'\n")
+    assert cli("convert", "m.parquet", "-o", "b.mat", "--strict", "--verify").status == 0
+
+
 def test_metadata_is_attributes_unless_it_repeats_the_schema(cli):
     metadata = {"geo": "{}", "org.apache.spark.version": "3.4.3"}
     pq.write_table(pa.table({"price": [Decimal("1.5")]}, metadata=metadata), "a.parquet")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import re
 import shlex
 from datetime import date, time
@@ -464,3 +465,23 @@ def test_the_shape_of_a_grid_of_records_is_a_loss(cli, options):
     savemat("in.mat", {"s": structs(*[{"v": np.ones(2)}] * 6).reshape(2, 3)})
     done = cli("convert", "in.mat", *options.split(), "--strict", "-o", "out.csv")
     assert done.status == 2 and "2x3" in done.err
+
+
+@pytest.mark.parametrize(
+    "rows", [[[1, "a"]], [[1, "a"], [2, "b"]], [[1, "a"], [2, None], [3, "c"]], [[1, 2.5], [3, 4]]], ids=str
+)
+def test_columns_names_the_cells_of_a_list_of_rows(rows, table):
+    Path("a.json").write_text(json.dumps(rows))
+    Path("a.pkl").write_bytes(pickle.dumps(list(map(tuple, rows))))
+    for source in "a.json", "a.pkl":
+        assert table(source, "--columns", "id,v") == {
+            "id": [row[0] for row in rows],
+            "v": [row[1] for row in rows],
+        }
+
+
+def test_an_empty_list_does_not_explode_the_boxes_beside_it(table):
+    lines = [{"id": 1, "o": [{"b": [1, 2]}, {"b": [3, 4]}]}, {"id": 2, "o": []}]
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    wanted = {"record": [1, 1, 2], "id": [1, 1, 2], "o.b_1": [1, 3, None], "o.b_2": [2, 4, None]}
+    assert table("a.jsonl", "--explode", "o") == wanted

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import json
 import os
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -288,3 +290,52 @@ def test_one_column_of_a_table_keeps_its_name(cli):
     picked = "convert", SAMPLES / "loans.csv", "--var", "amount", "--slice", ":1", "--strict", "-o", "-"
     assert cli(*picked, "--to", "csv").out == "amount\n12000\n"
     assert cli(*picked, "--to", "text").out == "12000\n"  # for MATLAB's `load`
+
+
+@pytest.mark.parametrize("text", ["a", "Smith, J", "two\nlines", "x" * 300])
+@pytest.mark.parametrize("other", [[1, 2], [[1, 2], [3, 4]], [1, "b"]], ids=str)
+def test_an_object_of_columns_is_a_table(text, other, cli):
+    Path("a.json").write_text(json.dumps({"name": [text, "Lee"], "other": other}))
+    heading, first, second = rows(cli, "a.json", "--strict", "--verify")
+    assert (len(first), first[:2], second[0]) == (len(heading), [text, "1"], "Lee")
+    assert cli("convert", "a.json", "--verify", "-o", "a.txt").status == 0
+
+
+def test_a_list_in_a_list_is_a_row(cli):
+    Path("a.json").write_text('[["a", "b"]]')
+    assert rows(cli, "a.json", "--verify") == [["a", "b"]]
+
+
+def test_the_rows_of_a_cell_matrix_are_lines_of_json(cli):
+    scipy.io.savemat("a.mat", {"c": np.array([["Ann", 3.0], ["Bob", 4.0], ["Cy", 5.0]], object)})
+    done = cli("convert", "a.mat", "--strict", "--verify", "--to", "jsonl", "-o", "-")
+    assert done.out == '["Ann",3]\n["Bob",4]\n["Cy",5]\n'
+
+
+@pytest.mark.parametrize("count", [1, 150])
+@pytest.mark.parametrize("value", [[1, 2], {"r": 1}], ids=str)
+def test_null_stays_null_under_table(value, count, cli):
+    records = json.loads(json.dumps([{"id": 0, "v": None}, {"id": 1, "v": value}] * count))
+    Path("a.json").write_text(json.dumps(records))
+    Path("a.pkl").write_bytes(pickle.dumps(records))
+    for source in "a.json", "a.pkl":
+        assert cli("convert", source, "--table", "--strict", "--to", "json", "-o", "-").json() == records
+
+
+@pytest.mark.parametrize("target", ["csv", "parquet"])
+@pytest.mark.parametrize(("meta", "name"), [({}, "meta"), ({"inner": {}}, "meta.inner"), ([{}], "meta.*")])
+def test_a_struct_without_fields_is_left_out_by_name(meta, name, target, cli):
+    Path("a.jsonl").write_text(f"{json.dumps({'id': 1, 'k': 'a', 'meta': meta})}\n" * 2)
+    assert f"'{name}' (empty struct)" in cli("convert", "a.jsonl", "-o", f"b.{target}").err
+    assert getattr(pl, f"read_{target}")(f"b.{target}").rows() == [(1, "a")] * 2
+
+
+@pytest.mark.parametrize("target", ["pt", "t7"])
+@pytest.mark.parametrize(
+    "lists", [["x"], [["x"]], [["x", "y"]], [["x"], ["y"]], [["a", "b"], ["c", "d"]]], ids=str
+)
+def test_lists_of_texts_stay_as_they_are_nested(lists, target, cli):
+    Path("a.json").write_text(json.dumps({"v": lists}))
+    assert cli("convert", "a.json", "--strict", "--verify", "-o", f"b.{target}").status == 0
+    assert tensorconv.load(f"b.{target}") == {"v": lists}
+    assert cli("diff", "a.json", f"b.{target}").status == 0

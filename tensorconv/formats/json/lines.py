@@ -4,7 +4,17 @@ from typing import BinaryIO
 
 from tensorconv.core.files.source import CHUNK_BYTES, Source
 from tensorconv.core.thresholds import is_large
-from tensorconv.core.tree import Contents, Dense, Node, Sequence, Table, from_rows, items_of, rows_of
+from tensorconv.core.tree import (
+    Contents,
+    Dense,
+    Node,
+    Sequence,
+    Table,
+    from_rows,
+    is_vector,
+    items_of,
+    rows_of,
+)
 from tensorconv.formats import ReadOptions, WriteOptions
 from tensorconv.formats.json.decoding import Decoder, parsed, text_of
 
@@ -31,7 +41,7 @@ def read(source: Source, options: ReadOptions) -> Contents:
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:
     from tensorconv.formats.json.encoding import separated
 
-    if isinstance(root, Dense):
+    if isinstance(root, Dense) or (isinstance(root, Sequence) and root.items and not is_vector(root.shape)):
         items = rows_of(root)
     else:
         items = items_of(root) if isinstance(root, Sequence | Table) else [root]

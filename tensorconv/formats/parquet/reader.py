@@ -14,8 +14,9 @@ from tensorconv.core.limits import check_shape
 from tensorconv.core.strings import decode
 from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.traits import PLAIN, Traits
+from tensorconv.core.traits import Traits
 from tensorconv.core.tree import (
+    AnyNode,
     Contents,
     Dense,
     Node,
@@ -31,7 +32,8 @@ from tensorconv.formats.parquet.writer import KEY
 
 # Metadata under these keys only repeats the schema, or names the program.
 _OF_WRITERS = (
-    rb"pandas$|ARROW:|(org\.apache\.spark|parquet|writer|avro|iceberg|thrift|hive|dremio|drill|is|original)\."
+    rb"pandas$|ARROW:|PARQUET:|POLARS|_PL_|pl\.|"
+    rb"(org\.apache\.spark|parquet|writer|avro|iceberg|thrift|hive|dremio|drill|is|original)\."
 )
 
 
@@ -47,26 +49,26 @@ def read(source: Source, options: ReadOptions) -> Contents:
         outline = json.loads((chunks.schema.metadata or {}).get(KEY, "{}"))
         if not options.table and (array := _lone_array(chunks, outline)) is not None:
             return Contents(array)
-        pairs = [(name, chunks.column(at)) for at, name in enumerate(chunks.schema.names)]
+        pairs = [
+            (field.name, _labelled(chunks.column(at), field.metadata))
+            for at, field in enumerate(chunks.schema)
+        ]
         kind = TableKind.INDEXED if pairs and outline.get("index") is True else TableKind.TABLE
-    table = as_in_pandas(
-        Table(record_of(pairs, notes).fields, (chunks.rows,), kind, _traits(chunks.schema.metadata or {})),
-        chunks.schema,
-    )
+    table = _labelled(Table(record_of(pairs, notes).fields, (chunks.rows,), kind), chunks.schema.metadata)
     changes = [
         f"'{name}' has times too far from 1970 for nanoseconds, so all are cut to microseconds"
         for name in chunks.rounded
     ]
-    return Contents(table, notes=notes, changes=changes)
+    return Contents(as_in_pandas(table, chunks.schema), notes=notes, changes=changes)
 
 
-def _traits(metadata: dict[bytes, bytes]) -> Traits:
+def _labelled(node: AnyNode, metadata: dict[bytes, bytes] | None) -> AnyNode:
     attributes = {
         key.decode(errors="replace"): Text((decode(text),))
-        for key, text in metadata.items()
+        for key, text in (metadata or {}).items()
         if key != KEY and not re.match(_OF_WRITERS, key)
     }
-    return Traits(attributes=attributes) if attributes else PLAIN
+    return with_traits(node, node.traits._replace(attributes=attributes)) if attributes else node
 
 
 def _lone_array(chunks: Chunks, outline: dict[str, Any]) -> Node | None:

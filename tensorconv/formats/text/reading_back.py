@@ -17,7 +17,7 @@ def read_back(source: Source, written: Node) -> Contents:
         texts = {at for at, column in enumerate(written.columns.values()) if isinstance(column, Texts)}
         return TableReader(_layout(source, len(written.columns), has_heading=True), texts).read(as_table=True)
     shape = shape_of(written) or ()
-    width = 1 if is_vector(shape) else shape[1]
+    width = 1 if is_vector(shape) and not written.traits.nested_lists else shape[1]
     texts = set(range(width)) if width > 1 or isinstance(written, Texts) else set()
     contents = TableReader(_layout(source, width, has_heading=False), texts).read(as_table=True)
     if not isinstance(table := contents.root, Table):

@@ -85,8 +85,8 @@ def _without_complex(column: Node) -> Node:
 
 
 def _as_table(array: Node) -> Table:
-    """A list is a line each, whichever way it lies."""
-    if isinstance(array, Dense) and is_vector(array.shape):
+    """A list is a line each, whichever way it lies. A list in a list is a row."""
+    if isinstance(array, Dense) and is_vector(array.shape) and not array.traits.nested_lists:
         array = as_vector(array)
     if not isinstance(array, Dense) or len(array.shape) < 2:
         return Table({"1": array}, (len(rows_of(array)),))

@@ -16,8 +16,11 @@ from tensorconv.core.tree import (
     Items,
     Missing,
     Node,
+    OptionalColumn,
+    RaggedColumn,
     Scalar,
     Sequence,
+    StructColumn,
     Table,
     Text,
     Texts,
@@ -28,6 +31,7 @@ from tensorconv.core.tree import (
     from_rows,
     holds_only,
     is_vector,
+    joined,
     kind_of,
     mixed_kinds,
     record_of,
@@ -75,7 +79,8 @@ def in_cells(name: str, node: Node, keeps: Keeps, losses: Losses, changes: list[
 def _columns(
     table: str, name: str, items: Items, is_flat: bool, losses: Losses
 ) -> Iterator[tuple[str, Node]]:
-    column = uniform(items)
+    if (column := _without_empty_structs(name, uniform(items), losses)) is None:
+        return
     if not is_flat:
         column = _in_one_zone(name, column, losses)
         if kinds := mixed_kinds(column):
@@ -90,6 +95,25 @@ def _columns(
         node = node if isinstance(node, Dense) else stacked(uniform(cells))
         is_typed = (isinstance(node, Dense) and len(node.shape) == 1) or as_numbers(node)
         yield key, node if is_typed else _spelled(table, key, cells)
+
+
+def _without_empty_structs(name: str, column: Items, losses: Losses) -> Items | None:
+    """They have no column to be in. None if a uniform column is nothing else."""
+    if isinstance(column, StructColumn):
+        if not column.fields:
+            losses.leave_out(name, "empty struct")
+        inner = {
+            key: _without_empty_structs(joined(name, key), own, losses) for key, own in column.fields.items()
+        }
+        fields = {key: own for key, own in inner.items() if own is not None}
+        return replace(column, fields=fields) if fields else None
+    if isinstance(column, OptionalColumn):
+        present = _without_empty_structs(name, column.column, losses)
+        return None if present is None else replace(column, column=present)
+    if isinstance(column, RaggedColumn):
+        elements = _without_empty_structs(f"{name}.*", column.elements, losses)
+        return None if elements is None else replace(column, elements=elements)
+    return column
 
 
 def _in_one_zone(name: str, column: Items, losses: Losses) -> Items:

@@ -66,8 +66,7 @@ class _Fitter:
         if isinstance(node, Dense):
             self._check_shape(name, node.shape)
             node = self._typed(name, node) if isinstance(node, Tensor) else node
-            rank = self._holds.min_rank
-            return node if len(node.shape) >= rank else node.rearranged(lambda tensor: tensor.with_rank(rank))
+            return _padded(node, self._holds.min_rank)
         if isinstance(node, Sparse):
             self._check_extents(name, node.shape)
             return with_traits(
@@ -128,6 +127,18 @@ class _Fitter:
             name,
             "save it as a dense array",
         )
+
+
+def _padded(array: Dense, rank: int) -> Dense:
+    """The axes that it gains are no lists."""
+    if len(array.shape) >= rank:
+        return array
+    padded = array.rearranged(lambda tensor: tensor.with_rank(rank))
+    return (
+        with_traits(padded, array.traits._replace(nested_lists=False))
+        if array.traits.nested_lists
+        else padded
+    )
 
 
 @cache

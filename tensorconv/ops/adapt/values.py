@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import replace
+from operator import itemgetter
 from typing import assert_never
 
 import numpy as np
@@ -121,7 +122,12 @@ class PlainerValues:
         if Keeps.TEXT_ARRAYS in self._keeps and is_fit:
             return texts
         listed = as_list(texts)
-        if texts.size == 1 and not (len(texts.shape) == 1 and Keeps.TEXT_ARRAYS in self._keeps):  # no column
+        if texts.traits.nested_lists and len(texts.shape) > 1 and Keeps.GRIDS not in self._keeps:
+            rows = (texts.rearranged(itemgetter(at)) for at in range(texts.shape[0]))
+            return Sequence.of(
+                self._texts(f"{path}.{n}", row, checked=is_fit) for n, row in enumerate(rows, 1)
+            )
+        if texts.shape in ((), (1, 1)) and not texts.traits.nested_lists:
             only = listed.items[0]
             return self._text(path, only if isinstance(only, Text) else Text(("",)))
         if Keeps.GRIDS not in self._keeps and sum(extent != 1 for extent in texts.shape) > 1:

@@ -12,17 +12,16 @@ from tensorconv.core.errors import TensorconvError
 from tensorconv.core.tree import (
     UNNAMED,
     Container,
-    Dense,
     Items,
     Nesting,
     Node,
     Record,
     Table,
     each_repeated,
+    in_one_array,
     joined,
     numbers_within,
     rebuilt,
-    stacked,
     with_links_resolved,
 )
 from tensorconv.core.wording import listing, suggestion
@@ -165,7 +164,7 @@ def _table(
             nesting, is_inner = records.nesting(name), any(name.startswith(f"{outer}.") for outer in opened)
             if nesting.has_axes or "." in name or name in opened:
                 used |= patterns.naming(name) | patterns.around(name)
-            is_whole = is_inner and not patterns.naming(name) and isinstance(stacked(items), Dense)
+            is_whole = is_inner and not patterns.naming(name) and in_one_array(items) is not None
             if not is_whole and (not nesting.is_flat or not (levels or opened or done)):
                 nestings[name] = nesting
         if not nestings:

@@ -11,7 +11,6 @@ from tensorconv.core.names import distinct
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.traits import PLAIN
 from tensorconv.core.tree import (
-    MISSING,
     UNNAMED,
     Bulk,
     Container,
@@ -28,14 +27,12 @@ from tensorconv.core.tree import (
     Times,
     as_records,
     children,
-    each_kind,
     fields_of,
     has_holes,
     is_numbered,
     items_of,
     joined,
     rewritten,
-    stacked,
     stored_nodes,
     taken,
     with_traits,
@@ -43,6 +40,7 @@ from tensorconv.core.tree import (
 from tensorconv.core.wording import counted
 from tensorconv.ops.adapt.traits import as_meant
 from tensorconv.ops.losses import Losses
+from tensorconv.ops.tabulate import as_column
 from tensorconv.registry.holds import Keeps
 
 Fields = dict[str, Items]
@@ -71,7 +69,7 @@ class Records(NamedTuple):
         return Records(fields, int(counts.sum()), called, self.width)
 
     def table(self) -> Table:
-        return Table({name: _as_column(items) for name, items in self.fields.items()}, (self.length,))
+        return Table({name: as_column(items) for name, items in self.fields.items()}, (self.length,))
 
     def refusal(self, name: str, misfit: Misfit, remedy: str) -> TensorconvError:
         first, other = (f"{what}{' long' * what.isdecimal()} in {self.called(at)}" for at, what in misfit)
@@ -92,13 +90,6 @@ class Records(NamedTuple):
                 )
             counts, lengths = np.maximum(counts, nesting.sizes), np.maximum(lengths, own)
         return counts
-
-
-def _as_column(items: Items) -> Node:
-    """A missing matrix becomes NaN, as in MATLAB. A missing list stays missing."""
-    column = stacked(items)
-    is_of_lists = isinstance(column, Dense) and column.traits.nested_lists and len(column.shape) > 1
-    return Sequence.of(items) if is_of_lists and any(item is MISSING for item in each_kind(items)) else column
 
 
 def flat(pairs: Iterable[tuple[str, Items]]) -> Fields:

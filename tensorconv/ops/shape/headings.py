@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence as Listed
 from typing import NamedTuple
 
+import numpy as np
+
 from tensorconv.core.errors import TensorconvError
 from tensorconv.core.names import distinct
 from tensorconv.core.tensors.sparse import Sparse
@@ -16,6 +18,7 @@ from tensorconv.core.tree import (
     Container,
     Dense,
     Items,
+    Nesting,
     Node,
     Record,
     Sequence,
@@ -24,6 +27,7 @@ from tensorconv.core.tree import (
     as_texts,
     as_vector,
     columns_of,
+    each_kind,
     flat_columns,
     is_empty,
     is_table,
@@ -31,7 +35,9 @@ from tensorconv.core.tree import (
     joined,
     rebuilt,
     record_of,
+    shape_of,
     stacked,
+    taken,
     uniform,
     with_traits,
 )
@@ -103,7 +109,7 @@ class _Namer:
         self.others: list[str] = []
 
     def visit(self, path: str, node: Node) -> Node:
-        if table := self._of_table(path, node) if columns_in(node) else self._of_matrix(path, node):
+        if table := self._of_table(path, node) if columns_in(node) else self._of_matrix(path, _as_grid(node)):
             self.made.append(table)
             return table
         if not isinstance(node, Container) or is_table(node) or is_empty(node) or as_texts(node):
@@ -152,6 +158,19 @@ class _Namer:
             )
             pairs += zip(names, map(stacked, wide.get(key, [items])), strict=True)
         return Table(record_of(pairs, []).fields, (len(next(iter(fields.values()))),))
+
+
+def _as_grid(node: Node) -> Node:
+    """A list of equally long lists is a matrix, whose rows they are."""
+    if not (isinstance(node, Sequence) and len(node.shape) == 1 and node.items):
+        return node
+    if not all(item and len(shape_of(item) or ()) == 1 for item in each_kind(node.items)):
+        return node
+    nesting, height = Nesting(node.items), len(node.items)
+    if not (width := int(nesting.sizes[0])) or np.any(nesting.sizes != width):
+        return node
+    by_columns = np.arange(height * width).reshape(height, width).ravel("F")
+    return Sequence(taken(nesting.rows(nesting.sizes), by_columns), (height, width), node.traits)
 
 
 def _with_vectors_beside(root: Node, table: Table, losses: Losses) -> Node:
