@@ -339,3 +339,34 @@ def test_lists_of_texts_stay_as_they_are_nested(lists, target, cli):
     assert cli("convert", "a.json", "--strict", "--verify", "-o", f"b.{target}").status == 0
     assert tensorconv.load(f"b.{target}") == {"v": lists}
     assert cli("diff", "a.json", f"b.{target}").status == 0
+
+
+@pytest.mark.parametrize("name", ["user.name", "user.*.name"])
+def test_a_field_is_picked_from_structs_of_which_one_is_null(name, cli):
+    users = [{"name": "a", "age": 7}, None, {"name": "c", "age": 9}]
+    pl.DataFrame({"id": [1, 2, 3], "user": users}).write_parquet("a.parquet")
+    assert rows(cli, "a.parquet", "--strict", "--var", "id", "--var", name) == [
+        ["id", "user.name"],
+        ["1", "a"],
+        ["2", ""],
+        ["3", "c"],
+    ]
+    assert rows(cli, "a.parquet", "--var", "user.3.age") == [["9"]]
+
+
+def test_the_fields_of_inner_records_convert_as_they_are_listed(cli):
+    def objects(*labels):
+        return np.array(
+            [[(label, [[len(label), 0.5]]) for label in labels]], [("label", object), ("box", object)]
+        )
+
+    path = save_records(objects=[objects("cat", "horse"), objects("ox")])
+    assert "s.objects.*.label" in cli("inspect", path).out
+    assert cli("convert", path, "--strict", "--var", "s.objects.*.label", "-o", "a.npy").status == 0
+    assert np.load("a.npy").tolist() == ["cat", "horse", "ox"]
+    assert rows(cli, path, "--var", "s.objects.*.label", "--var", "s.objects.*.box") == [
+        ["label", "box_1", "box_2"],
+        ["cat", "3", "0.5"],
+        ["horse", "5", "0.5"],
+        ["ox", "2", "0.5"],
+    ]

@@ -21,6 +21,7 @@ from tensorconv.core.wording import listing
 from tensorconv.nn.models import why_none
 from tensorconv.nn.weights import lone_state, weight_paths, with_state_dicts
 from tensorconv.ops.options import Options, gathers, patterns
+from tensorconv.ops.select.inner_fields import as_listed, with_struct_columns
 from tensorconv.ops.select.long_lists import chosen_in_bulk
 from tensorconv.ops.select.matching import matching, may_select, named_by, search, unknown_name
 from tensorconv.ops.select.pruning import ChosenFields, pruned
@@ -41,6 +42,8 @@ def select(root: Node, options: Options, into: Holds | None = None, matched: set
         and not all(named_by(glob, root) for glob in globs)
     ):
         root = named_columns(root)
+    if any("." in glob for glob in globs):
+        root, globs = with_struct_columns(root, globs)
     form = ChosenFields.TABLE if options.get("table") else _form_for(into)
     lists, others = ([], globs) if options.get("name") else chosen_in_bulk(root, globs, form)
     chosen = lists + matching(root, others, matched)
@@ -50,7 +53,18 @@ def select(root: Node, options: Options, into: Holds | None = None, matched: set
         form = ChosenFields.RECORDS  # which take the place of the inputs
     if globs and not chosen:
         return Record({})
-    if chosen:
+    is_inner = all(".*" in glob for glob in globs) and any(
+        step.is_field for one in chosen for step in one.steps[:-1]
+    )
+    if (
+        is_inner
+        and into
+        and into.layout.is_one_item
+        and not options.get("explode")
+        and (listed := as_listed(root, globs))
+    ):
+        root = listed
+    elif chosen:
         root = pruned(root, chosen, form)
     if options.get("weights"):
         root = with_state_dicts(root)
