@@ -21,6 +21,7 @@ class ReadOptions(NamedTuple):
     lines: tuple[int | None, int | None] | None = None  # the first and the last, from 1
     heading: int | None = None  # how many rows hold the names of the columns
     encoding: str | None = None
+    text_columns: frozenset[str] = frozenset()  # which are text whatever their cells look like
     is_one_of_many: bool = False  # so that what a library takes to start on a file outweighs the reading
 
 

@@ -1,14 +1,15 @@
 """Reading the many inputs of --stack and --concat.
 
 Small files are read whole by worker processes, a run at a time, and come back as columns. A large one is opened
-here, and its arrays stay unread until they are written.
+here, and its arrays stay unread until they are written. If some inputs show that others were mistaken for something
+else, all are read once more.
 """
 
 import os
 import pickle
 import stat
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from collections.abc import Sequence as Listed
 from contextlib import closing
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from tensorconv.core.running.parallel import using_threads
 from tensorconv.core.running.scope import current_scope, job_scope
 from tensorconv.core.running.system import cores
 from tensorconv.core.thresholds import is_large
-from tensorconv.core.tree import Node, Part, Record, compact, merged, total_bytes
+from tensorconv.core.tree import Node, Part, Record, Texts, compact, is_table, total_bytes
 from tensorconv.core.tree.pickling import pickled
 from tensorconv.core.wording import counted, listing
 from tensorconv.ops.adapt.layouts import check_readable
@@ -34,8 +35,9 @@ from tensorconv.ops.notes import Tally
 from tensorconv.ops.options import Options, patterns, renamings
 from tensorconv.ops.prepare import heading_for, picked, read_options, shaped
 from tensorconv.ops.select import unknown_name
+from tensorconv.ops.shape.columns_of_inputs import Survey
 from tensorconv.ops.shape.headings import Heading
-from tensorconv.ops.shape.stacking import Stacker, record_for
+from tensorconv.ops.shape.stacking import Stacker
 from tensorconv.registry import Format
 from tensorconv.registry.presets import CONVERT, Preset
 
@@ -55,10 +57,12 @@ class _Findings(NamedTuple):
     matched: set[str]
     losses: Losses
     too_large: list[int]
+    survey: Survey
+    guessed: set[tuple[str, bool]]  # each column whose type a reader has guessed, and whether it is text
 
     @classmethod
     def none(cls) -> "_Findings":
-        return cls(defaultdict(list), {}, {}, {}, {}, {}, set(), Losses(), [])
+        return cls(defaultdict(list), {}, {}, {}, {}, {}, set(), Losses(), [], Survey(), set())
 
     def include(self, other: "_Findings") -> None:
         for name, parts in other.parts.items():
@@ -72,6 +76,12 @@ class _Findings(NamedTuple):
         self.matched.update(other.matched)
         self.losses.include(other.losses)
         self.too_large.extend(other.too_large)
+        self.survey.include(other.survey)
+        self.guessed.update(other.guessed)
+
+    def mistaken_texts(self) -> frozenset[str]:
+        """The columns that are text in one input, and in another happen to look like numbers."""
+        return frozenset(name for name, is_text in self.guessed if is_text and (name, False) in self.guessed)
 
 
 class _Reader(NamedTuple):
@@ -79,16 +89,32 @@ class _Reader(NamedTuple):
     runs: list[list[int]]
     options: Options
     preset: Preset
+    streams: dict[int, Document]  # which can be opened only once
+    lists: Set[str] = frozenset()  # what an earlier reading has found to be mistaken
+    texts: frozenset[str] = frozenset()
+
+    def read_all(self) -> _Findings:
+        found = _Findings.none()
+        progress.begin("reading", len(self.runs) or None)
+        for run in _results(self._replace(streams={})):
+            found.include(pickle.loads(run))
+            progress.advance(1)
+        rest = set(range(len(self.paths))).difference(*self.runs).union(found.too_large)
+        found.include(self.read(sorted(rest), np.inf))
+        return found
 
     def read(self, numbers: Listed[int], most_bytes: float) -> _Findings:
         """Inputs are passed over, as too large, once their arrays take more than `most_bytes`."""
         found, wanted, scope = _Findings.none(), read_options(self.options), current_scope()
-        wanted = wanted._replace(is_one_of_many=bool(self.runs))
+        wanted = wanted._replace(is_one_of_many=bool(self.runs), text_columns=self.texts)
         having: defaultdict[str, dict[int, Node]] = defaultdict(dict)
         for number in numbers:
-            document = open_document(
-                self.paths[number], self.options.get("from_"), self.preset, wanted, scope
+            path = self.paths[number]
+            document = self.streams.get(number) or open_document(
+                path, self.options.get("from_"), self.preset, wanted, scope
             )
+            if most_bytes == np.inf and is_stream(path):
+                self.streams[number] = document
             with blaming(document.name):
                 root = picked(document.root, self.options, found.losses, None, found.matched)
                 check_readable(root)
@@ -100,11 +126,14 @@ class _Reader(NamedTuple):
                 if heading := heading_for(document.root, self.options):
                     found.headings.setdefault(heading, number)
                     root = heading.used_up_in(root)
-                for place, (name, item) in enumerate(record_for(root, self.options, found.losses).items()):
+                own = found.survey.items_of(root, self.options, found.losses, self.lists)
+                for place, (name, item) in enumerate(own.items()):
                     having[name][number] = item
                     found.places.setdefault(name, (number, place))
             if document.notes or document.losses:
                 found.notes[number] = document.notes, document.losses
+            if document.format.has_rows:
+                found.guessed.update(_kinds_of_columns(document.root))
             found.formats[document.format.name] = document.format
             found.sizes[number] = document.size
         for name, items in having.items():
@@ -125,15 +154,11 @@ def gathered(
     preset: Preset = CONVERT,
 ) -> Document:
     """The inputs as one table, after all steps. `labels` are for the column `file`."""
-    sizes = [_size(path) for path in paths]
-    reader, found = _Reader(paths, _runs(sizes), options, preset), _Findings.none()
-    progress.begin("reading", len(reader.runs) or None)
-    for run in _results(reader):
-        found.include(pickle.loads(run))
-        progress.advance(1)
-    rest = set(range(len(paths))).difference(*reader.runs).union(found.too_large)
-    found.include(reader.read(sorted(rest), np.inf))
-
+    reader = _Reader(paths, _runs([_size(path) for path in paths]), options, preset, {})
+    found = reader.read_all()
+    lists, texts = found.survey.mistaken_lists(), found.mistaken_texts()
+    if lists or texts:
+        found = reader._replace(lists=lists, texts=texts).read_all()
     refuse_idle_options(read_options(options), list(found.formats.values()), paths[0])
     _refuse_unmatched(found, reader)
     headings = [heading for heading in found.headings if heading.source] or list(found.headings)
@@ -149,10 +174,8 @@ def gathered(
         lost.add(paths[number], own_losses)
     losses.include(found.losses)
     losses.of_readers += lost.notes()
-    fields = {
-        name: merged(found.parts[name], len(paths))
-        for name in sorted(found.parts, key=found.places.__getitem__)
-    }
+    in_order = {name: found.parts[name] for name in sorted(found.parts, key=found.places.__getitem__)}
+    fields = found.survey.fields(in_order, len(paths))
     heading = next(iter(headings), None)
     stacker = Stacker(options, losses, target, heading.width if heading else None)
     root = shaped(stacker.of_inputs(fields, labels), heading, options, losses, target)
@@ -164,6 +187,12 @@ def gathered(
         notes.add("", [f"these inputs have none of the items, and give no rows: {listing(idle)}"])
     row, count = next(iter(found.formats.values())), counted(len(paths), "file")
     return Document(paths[0], row, count, 0, root, notes.notes(), lost.notes(), [], current_scope())
+
+
+def _kinds_of_columns(root: Node) -> Iterator[tuple[str, bool]]:
+    yield from ((name, False) for name in root.traits.column_names)
+    if is_table(root):
+        yield from ((name, isinstance(column, Texts)) for name, column in root.columns.items())
 
 
 def _size(path: str) -> float:

@@ -1,7 +1,9 @@
 """--stack, --concat, --explode, --columns and --rescale, judged by what SciPy wrote and NumPy and pandas read."""
 
 import io
+import itertools
 import json
+import os
 import pickle
 import re
 import shlex
@@ -278,11 +280,6 @@ UNEVEN = (
             "in.mat --var e.t.1 --var e.v.1 -o out.csv",
             4,
         ),
-        (
-            {"s": structs(*({"o": structs(*[{"box": np.ones(4)}] * count)} for count in (1, 2, 3)))},
-            "in.mat --var s.o.*.box -o out.npy",
-            6,
-        ),
         ({"a": np.ones(3), "b": np.ones(3), "note": "text"}, "in.mat --table -o out.csv", 3),
         ({"m": np.array([[0.0, 0.1], [0.2, 0.3]])}, "in.mat -o out.png", 2),
     ],
@@ -485,3 +482,87 @@ def test_an_empty_list_does_not_explode_the_boxes_beside_it(table):
     Path("a.jsonl").write_text("\n".join(map(json.dumps, lines)))
     wanted = {"record": [1, 1, 2], "id": [1, 1, 2], "o.b_1": [1, 3, None], "o.b_2": [2, 4, None]}
     assert table("a.jsonl", "--explode", "o") == wanted
+
+
+def write_json(**documents):
+    for name, document in documents.items():
+        Path(f"{name}.json").write_text(json.dumps(document))
+    return [f"{name}.json" for name in documents]
+
+
+def test_tables_keep_their_names_in_all_inputs_if_one_needs_them(table):
+    five, six = [{"l": 5}], [{"l": 6}]
+    paths = write_json(a={"train": five, "val": []}, b={"train": [], "val": six})
+    assert table(*paths, "--concat") == {"file": paths, "train.l": [5, None], "val.l": [None, 6]}
+    paths = write_json(a={"id": 1, "r": [{"id": 10}]}, b={"r": [{"id": 12}]})
+    assert table(*paths, "--concat") == {"file": paths, "id": [1, None], "r.id": [10, 12]}
+
+
+@pytest.mark.parametrize("wrap", [list, lambda records: {"items": records}], ids=["list", "object"])
+def test_an_input_without_records_adds_no_column(wrap, table):
+    paths = write_json(a=wrap([]), b=wrap([{"n": 1}, {"n": 2}]))
+    assert table(*paths, "--concat") == {"file": ["b.json"] * 2, "n": [1, 2]}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_struct_array_of_one_record_is_matched_with_longer_ones(order, table):
+    records = [{"id": at, "v": np.array([at, 9]), "o": structs({"n": at}, {"n": 9})} for at in range(3)]
+    savemat("a.mat", {"s": structs(records[0])})
+    savemat("b.mat", {"s": structs(*records[1:])})
+    paths, numbers = ["a.mat", "b.mat"][::order], [0, 1, 2] if order == 1 else [1, 2, 0]
+    joined = table(*paths, "--concat")
+    assert list(joined) == ["file", "id", "v_1", "v_2", "o_1.n", "o_2.n"]
+    assert joined["id"] == joined["v_1"] == joined["o_1.n"] == numbers
+    assert table(*paths, "--stack", "--explode", "s")["s.id"][::2] == numbers
+
+
+def test_a_pipe_is_read_once_though_the_other_inputs_are_read_again(table):
+    read, write = os.pipe()
+    os.write(write, b'[{"n": 1}]')
+    os.close(write)
+    assert table(*write_json(a=[]), f"/dev/fd/{read}", "--concat")["n"] == [1]
+    os.close(read)
+
+
+def test_columns_takes_rows_where_each_input_has_one(table):
+    for name, row in {"a": [1, 2, 3], "b": [4, 5, 6]}.items():
+        savemat(f"{name}.mat", {"X": np.array([row]), "y": row[0]})
+    wanted = {"file": ["a.mat", "b.mat"], "p": [1, 4], "q": [2, 5], "r": [3, 6], "y": [1, 4]}
+    assert table("a.mat", "b.mat", "--concat", "--columns", "p,q,r") == wanted
+
+
+@pytest.mark.parametrize("lasts", list(itertools.permutations([None, np.nan, 2.5], 2)), ids=str)
+@pytest.mark.parametrize(
+    "wrap", [list, lambda own: [own, own], lambda own: [own, own[:1]]], ids=["flat", "even", "uneven"]
+)
+def test_null_and_nan_stay_apart_whichever_input_comes_first(lasts, wrap, cli):
+    columns = [wrap([1.5, last]) for last in lasts]
+    for name, column in zip("ab", columns, strict=True):
+        pq.write_table(pa.table({"v": column}), f"{name}.parquet")
+    done = cli("convert", "a.parquet", "b.parquet", "--concat", "-o", "out.parquet")
+    if wrap is not list and 2.5 not in lasts:  # One array cannot hold both.
+        assert done.status == 2 and "or write JSON" in done.err
+        return
+    assert str(pq.read_table("out.parquet")["v"].to_pylist()) == str(columns[0] + columns[1])
+
+
+def test_times_of_a_winter_and_of_a_summer_are_joined_in_utc(cli):
+    Path("a.csv").write_text("k,t\na,2024-01-01T01:00:00+01:00\n")
+    Path("b.csv").write_text("k,t\nb,2024-07-01T02:00:00+02:00\n")
+    assert "in UTC: 't'" in cli("convert", "a.csv", "b.csv", "--concat", "-o", "out.parquet").err
+    assert [str(moment) for moment in pq.read_table("out.parquet")["t"].to_pylist()] == [
+        "2024-01-01 00:00:00+00:00",
+        "2024-07-01 00:00:00+00:00",
+    ]
+
+
+@pytest.mark.parametrize("are_large", [False, True])
+@pytest.mark.parametrize(
+    "cells", [["A1", "1.10", "1e3"], ["01234", "12345", "7"], ["soon", "2024-01-31", "2024-02-01"]], ids=str
+)
+def test_a_column_that_is_text_in_one_file_is_text_in_all(cells, are_large, cli):
+    Path("a.csv").write_text("id,code\n1,{}\n".format(*cells))
+    Path("b.csv").write_text("id,code\n2,{1}\n3,{2}\n".format(*cells))
+    with thresholds.forced(all_are_large=are_large):
+        assert cli("convert", "a.csv", "b.csv", "--concat", "--strict", "-o", "out.parquet").status == 0
+    assert pq.read_table("out.parquet")["code"].to_pylist() == cells

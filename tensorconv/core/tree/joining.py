@@ -26,8 +26,13 @@ def joined_arrays(arrays: list[Any], shape: Shape) -> Dense | None:
         first = replace(first, traits=first.traits._replace(cls=None, native=None))
     match first:
         case Tensor():
-            numbers = _numbers(arrays, shape)
-            return numbers and replace(numbers, traits=first.traits)
+            if len(meanings := meanings_of_nan(arrays)) > 1:
+                return None
+            numbers, real_nans = _numbers(arrays, shape), True in meanings
+            is_same = real_nans == first.traits.real_nans
+            return numbers and replace(
+                numbers, traits=first.traits if is_same else first.traits._replace(real_nans=real_nans)
+            )
         case Texts():
             texts = Texts.deferred(lambda: (batch for array in arrays for batch in array.batches()), shape)
             return replace(texts, traits=first.traits)
@@ -37,6 +42,20 @@ def joined_arrays(arrays: list[Any], shape: Shape) -> Dense | None:
             return _categories(arrays, shape)
         case _:
             assert_never(first)
+
+
+def meanings_of_nan(tensors: list[Tensor]) -> set[bool]:
+    """The `real_nans` of the tensors; if those differ, only of the ones that hold a NaN."""
+    meanings = {tensor.traits.real_nans for tensor in tensors}
+    return (
+        meanings
+        if len(meanings) == 1
+        else {tensor.traits.real_nans for tensor in tensors if _has_nans(tensor)}
+    )
+
+
+def _has_nans(tensor: Tensor) -> bool:
+    return tensor.dtype.kind in "fc" and any(np.isnan(batch).any() for batch in batches(tensor))
 
 
 def _numbers(tensors: list[Tensor], shape: Shape) -> Tensor | None:

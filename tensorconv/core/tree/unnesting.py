@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple, TypeGuard, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import Array, Shape, View
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.thresholds import is_large
-from tensorconv.core.traits import Traits
+from tensorconv.core.traits import REAL_NANS, Traits
 from tensorconv.core.tree.arrays import Dense, Texts, Times, as_vector, batches
 from tensorconv.core.tree.building import Part, chained, column_of, optional, repeated, split
 from tensorconv.core.tree.cells import as_lists, evened, in_one_array
@@ -28,7 +28,7 @@ from tensorconv.core.tree.columns import (
     StructColumn,
     taken,
 )
-from tensorconv.core.tree.joining import joined_arrays
+from tensorconv.core.tree.joining import joined_arrays, meanings_of_nan
 from tensorconv.core.tree.kinds import kind_of
 from tensorconv.core.tree.lists import as_list, as_texts
 from tensorconv.core.tree.nodes import MISSING, Items, Node, Sequence, Table, Text, with_traits
@@ -56,6 +56,11 @@ class _Piece(NamedTuple):
     are_arrays: bool
     is_literal: bool  # Its first axis is a list as its source has it, however short.
 
+    def is_row(self, width: int | None) -> bool:
+        return self.shapes.shape[1] == 2 and bool(
+            np.all((self.shapes == (1, width)).all(axis=1) | ~self.shapes.all(axis=1))
+        )
+
     def has_matrix(self) -> bool:
         shapes = self.shapes
         return not self.is_literal and bool(
@@ -66,12 +71,17 @@ class _Piece(NamedTuple):
 class Nesting:
     """What lies one level inside the items of a column: the elements of vectors and lists, or the rows of matrices."""
 
-    def __init__(self, items: Items, width: int | None = None) -> None:
-        """If rows are to have a `width`, and only their columns have that, the matrices are turned."""
+    def __init__(self, items: Items, width: int | None = None, *, takes_rows: bool = False) -> None:
+        """If rows are to have a `width`, and only their columns have that, the matrices are turned.
+
+        If it `takes_rows`, items that are all 1 x `width` are matrices, and no vectors.
+        """
         numbers = np.arange(len(items))
         self._pieces = sorted(_pieces(numbers, items), key=lambda piece: piece.numbers[0])
-        self._has_matrix = any(piece.has_matrix() for piece in self._pieces)
-        if width and self._has_matrix and _are_turned(self._pieces, width):
+        self.has_matrix = any(piece.has_matrix() for piece in self._pieces)
+        if takes_rows:
+            self.has_matrix = all(piece.is_row(width) for piece in self._pieces)
+        if width and self.has_matrix and _are_turned(self._pieces, width):
             self._pieces = list(map(_turned, self._pieces))
         self.has_axes = any(piece.shapes.shape[1] for piece in self._pieces)
         self.has_lists = not all(piece.are_arrays or not piece.shapes.shape[1] for piece in self._pieces)
@@ -79,7 +89,7 @@ class Nesting:
         self.is_single = np.zeros(len(items), bool)  # as MATLAB's 1x1 is, and no list of one
         for piece in self._pieces:
             elements = piece.shapes.prod(axis=1)
-            by_rows = piece.is_literal or (self._has_matrix and piece.shapes.shape[1] > 0)
+            by_rows = piece.is_literal or (self.has_matrix and piece.shapes.shape[1] > 0)
             self.sizes[piece.numbers] = piece.shapes[:, 0] * (elements > 0) if by_rows else elements
             self.is_single[piece.numbers] = (elements == 1) & (not piece.is_literal)
 
@@ -95,7 +105,7 @@ class Nesting:
             for at in filled[np.unique(piece.shapes[filled], axis=0, return_index=True)[1]].tolist():
                 shape = tuple(piece.shapes[at].tolist())
                 if of_rows:
-                    key = shape[1:] if piece.is_literal or self._has_matrix else ()
+                    key = shape[1:] if piece.is_literal or self.has_matrix else ()
                 else:
                     key = shape if sum(extent != 1 for extent in shape) > 1 else (math.prod(shape),)
                 key, own = () if key == (1,) else key, (int(piece.numbers[at]), spell_shape(shape))
@@ -118,7 +128,7 @@ class Nesting:
         return Misfit(found[0], others[0]) if others else None
 
     def _elements(self, piece: _Piece) -> Items:
-        return _elements(piece, by_rows=piece.is_literal or self._has_matrix)
+        return _elements(piece, by_rows=piece.is_literal or self.has_matrix)
 
     def rows(self, counts: Array) -> Items:
         """`counts` rows for each item: its elements, or itself if it is single, or else missing values."""
@@ -319,6 +329,9 @@ def _appended(columns: list[Items]) -> Items:
         return StructColumn(fields, sum(map(len, structs)))
     if not all(map(_is_of_floats, columns)):  # A column of text without any cell is read as NaN.
         columns = [repeated(MISSING, len(own)) if _is_all_nan(own) else own for own in columns]
+    present = [column.column if isinstance(column, OptionalColumn) else column for column in columns]
+    if len(meanings_of_nan([cast(Tensor, own.rows) for own in present if _is_of_floats(own)])) > 1:
+        columns = list(map(_with_nans_as_missing, columns))
     inner = [column.column if isinstance(column, OptionalColumn) else column for column in columns]
     dense = [column for column in inner if isinstance(column, DenseColumn)]
     if len(dense) < len(columns) or len({column.rows.shape[1:] for column in dense}) > 1:
@@ -345,6 +358,15 @@ def _is_of_floats(column: Items) -> TypeGuard[DenseColumn]:
     return (
         isinstance(column, DenseColumn) and isinstance(column.rows, Tensor) and column.rows.dtype.kind == "f"
     )
+
+
+def _with_nans_as_missing(column: Items) -> Items:
+    """Those that stand for missing values, so that they can lie beside real ones."""
+    if not (_is_of_floats(column) and isinstance(rows := column.rows, Tensor)):
+        return column
+    if rows.ndim > 1 or rows.traits.real_nans:
+        return column
+    return OptionalColumn(DenseColumn(with_traits(rows, REAL_NANS)), rows.mapped(np.dtype(bool), np.isnan))
 
 
 def _is_all_nan(column: Items) -> bool:

@@ -76,16 +76,17 @@ def _read(sample: Sample, options: ReadOptions, *, is_announced: bool) -> Conten
     if is_pair := is_bare and is_like_pairs(sample):
         layout = layout._replace(dialect=layout.dialect._replace(has_codes=True))
     as_table = options.table and bool(layout.names)
-    if sample.is_numeric and not as_table and layout.body.end > layout.body.start:
+    texts = {at for at, name in enumerate(layout.names) if name in options.text_columns}
+    if sample.is_numeric and not (as_table or texts) and layout.body.end > layout.body.start:
         filled = [at for at in range(sample.width) if not sample.is_unused(at)]
         if matrix := read_matrix(layout, layout.without_margins(filled)):
             return matrix
     from tensorconv.formats.text.table import TableReader
 
-    reader = TableReader(layout)
+    reader = TableReader(layout, texts)
     contents = reader.read(as_table=as_table)
     if not (layout.dialect.has_codes or isinstance(contents.root, Tensor)):  # It is a table after all.
-        reader = TableReader(layout._replace(dialect=layout.dialect._replace(has_codes=True)))
+        reader = TableReader(layout._replace(dialect=layout.dialect._replace(has_codes=True)), texts)
         contents = reader.read(as_table=as_table)
     if is_bare and reader.faults:
         remedy = "--table reads its column as text, and --heading 1 the first row as names"

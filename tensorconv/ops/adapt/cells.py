@@ -42,7 +42,7 @@ from tensorconv.core.tree import (
     uniform,
 )
 from tensorconv.core.wording import listing, spell_shape
-from tensorconv.ops.losses import Losses
+from tensorconv.ops.losses import SEVERAL_ZONES, Losses
 from tensorconv.ops.tabulate import is_one_value
 from tensorconv.registry.holds import Keeps
 
@@ -122,7 +122,7 @@ def _in_one_zone(name: str, column: Items, losses: Losses) -> Items:
         item is MISSING or item is None or (isinstance(item, Times) and item.zone) for item in column
     ):
         return column
-    losses.add("several time zones in one column, so its times are in UTC", name)
+    losses.add(SEVERAL_ZONES, name)
     return uniform([replace(item, zone="UTC") if isinstance(item, Times) else item for item in column])
 
 

@@ -2,47 +2,45 @@
 
 import math
 from collections.abc import Sequence as Listed
+from dataclasses import replace
 from functools import partial
 from shlex import quote
 from typing import NamedTuple
 
+import numpy as np
+
 from tensorconv.core.strings import Strings
-from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
-    MISSING,
     UNNAMED,
     Dense,
     DenseColumn,
     Items,
     Nesting,
     Node,
+    Part,
     Record,
-    Sequence,
     Texts,
+    Times,
     as_numbers,
     children,
     each_kind,
     each_repeated,
-    from_rows,
     is_numbered,
-    is_table,
     joined,
     mixed_kinds,
-    named_columns,
     rows_of,
-    shape_of,
     uniform,
 )
 from tensorconv.core.wording import listing
-from tensorconv.ops.losses import Losses
+from tensorconv.ops.losses import SEVERAL_ZONES, Losses
 from tensorconv.ops.options import Options, gathers, patterns
+from tensorconv.ops.shape.columns_of_inputs import Survey
 from tensorconv.ops.shape.exploding import exploded_records
 from tensorconv.ops.shape.fields import (
     Fields,
     Records,
     as_cells,
     chosen_items,
-    columns_in,
     flat,
     leaves,
     of_one_length,
@@ -51,34 +49,6 @@ from tensorconv.ops.shape.fields import (
 from tensorconv.ops.tabulate import note_grid, without_shared_steps
 from tensorconv.registry import Format
 from tensorconv.registry.holds import EVERYTHING, Holds, Keeps, Layout
-
-
-def record_for(root: Node, options: Options, losses: Losses) -> dict[str, Node]:
-    """The items of one input, by the names of their columns."""
-    if isinstance(root, Tensor) and root.traits.column_names:
-        root = named_columns(root)
-    root = as_cells("", root, losses, str(gathers(options)))
-    if not options.get("concat"):
-        return leaves(Record(root.columns) if is_table(root) else root)
-    found = leaves(root)
-    tables = {path: columns for path, node in found.items() if (columns := columns_in(node))}
-    items: dict[str, Node] = {}
-    for path, node in found.items():
-        if path not in tables:
-            items[path] = node
-            continue
-        note_grid(path, node, losses, "--concat")
-        columns = flat(tables[path].items())
-        others = {name: shape_of(own) or () for name, own in found.items() if name != path}
-        heights = (len(next(iter(columns.values()))), 1, 0)
-        fits = all(math.prod(shape) in heights or shape[0] == heights[0] for shape in others.values())
-        # The name of the only table says nothing, and may differ from input to input. A refusal needs it, though.
-        prefix = "" if len(tables) == 1 and fits and not others.keys() & columns.keys() else path
-        for name, column in columns.items():
-            rows = from_rows(column)
-            is_array = isinstance(rows, Dense) and len(rows.shape) == 1
-            items[joined(prefix, name)] = rows if is_array else Sequence.of(column)
-    return items
 
 
 def _lone_lists(root: Node, losses: Losses, option: str) -> Records | None:
@@ -115,17 +85,35 @@ class Stacker(NamedTuple):
     def _holds(self) -> Holds:
         return (self.target and self.target.holds) or EVERYTHING
 
+    @property
+    def _mixes_kinds(self) -> bool:
+        """Whether the target takes a column whose items have no one type."""
+        keeps = self._holds.keeps
+        return (
+            self._holds.layout is Layout.NESTED
+            or Keeps.MIXED_COLUMNS in keeps
+            or Keeps.SPELLINGS not in keeps
+        )
+
     def of_one_input(self, root: Node, file: str) -> Node:
         if records := _lone_lists(root, self.losses, str(gathers(self.options))):
             return self._table(records._replace(width=self.width), None)
         return self.of_trees({file: root})
 
     def of_trees(self, trees: dict[str, Node]) -> Node:
-        records = [record_for(tree, self.options, self.losses) for tree in trees.values()]
+        survey = Survey()
+        records = [survey.items_of(tree, self.options, self.losses, set()) for tree in trees.values()]
         names = dict.fromkeys(name for record in records for name in record)
-        return self.of_inputs(
-            {name: [own.get(name, MISSING) for own in records] for name in names}, list(trees)
-        )
+        parts = {
+            name: [
+                Part(
+                    np.flatnonzero([name in own for own in records]),
+                    [own[name] for own in records if name in own],
+                )
+            ]
+            for name in names
+        }
+        return self.of_inputs(survey.fields(parts, len(trees)), list(trees))
 
     def of_inputs(self, fields: Fields, files: Listed[str]) -> Node:
         """A file of one array has no place for the column `file`, so none is made."""
@@ -134,10 +122,18 @@ class Stacker(NamedTuple):
         return self._table(Records(flat(fields.items()), len(files), files.__getitem__, self.width), names)
 
     def _table(self, inputs: Records, files: Items | None) -> Node:
+        if not self._mixes_kinds:
+            inputs = inputs._replace(
+                fields={name: self._in_one_zone(name, own) for name, own in inputs.fields.items()}
+            )
         records, path, joins_rows = inputs, "", self.options.get("concat")
         self._note_own_types(inputs)
         if joins_rows:
             nestings = {name: inputs.nesting(name) for name in inputs.fields}
+            if self.width and not any(nesting.has_matrix for nesting in nestings.values()):
+                nestings = {
+                    name: Nesting(own, self.width, takes_rows=True) for name, own in inputs.fields.items()
+                }
             counts = inputs.heights(nestings, partial(of_one_length, nestings, ""))
             records = inputs.inner(flat((name, own.rows(counts)) for name, own in nestings.items()), counts)
             files = None if files is None else each_repeated(files, counts)
@@ -160,6 +156,14 @@ class Stacker(NamedTuple):
             return table.columns.get(UNNAMED) or Record(table.columns)
         return Record({path: table}) if path else table
 
+    def _in_one_zone(self, name: str, items: Items) -> Items:
+        """As for the files of a winter and of a summer."""
+        zones = {item.zone for item in each_kind(items) if isinstance(item, Times)}
+        if len(zones) < 2 or not all(zones):
+            return items
+        self.losses.add(SEVERAL_ZONES, name)
+        return [replace(item, zone="UTC") if isinstance(item, Times) else item for item in items]
+
     def _note_own_types(self, inputs: Records) -> None:
         """Such as Parquet's decimals, which a column keeps only if all its items have the same."""
         holds = self._holds
@@ -171,21 +175,16 @@ class Stacker(NamedTuple):
 
     def _refuse_misfit(self, inputs: Records, name: str, column: Node) -> None:
         """For a column that has not become one array."""
-        nesting = Nesting(inputs.fields[name])
+        nesting, holds = Nesting(inputs.fields[name]), self._holds
         if not self.options.get("concat") and (misfit := nesting.misfit(of_rows=False)):
             remedy = (
                 "pick other inputs, or other items with --var"
                 if nesting.misfit(of_rows=True)
-                else f"use --concat to join their rows, or add --explode {quote(name)}"
+                else "use --concat to join their rows"
+                + f", or add --explode {quote(name)}" * (holds.layout is not Layout.ONE)
             )
             raise inputs.refusal(name, misfit, remedy)
-        holds = self._holds
-        mixes = (
-            holds.layout is Layout.NESTED
-            or Keeps.MIXED_COLUMNS in holds.keeps
-            or Keeps.SPELLINGS not in holds.keeps
-        )
-        if not mixes and mixed_kinds(uniform(rows_of(column))) and (misfit := nesting.clash()):
+        if not self._mixes_kinds and mixed_kinds(uniform(rows_of(column))) and (misfit := nesting.clash()):
             raise inputs.refusal(
-                name, misfit, "no one type holds both, so leave it out with --var, or write CSV"
+                name, misfit, "no one type holds both, so leave it out with --var, or write JSON lines"
             )
