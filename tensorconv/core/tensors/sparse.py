@@ -221,12 +221,23 @@ def _widened(values: Array) -> Array:
 def _sorted(matrix: Any, numbers: Array, dtype: DType, adds_up: bool) -> Entries:
     by_columns = matrix.tocsc()
     by_columns.sum_duplicates()
+    with np.errstate(over="ignore"):
+        sums = by_columns.data.astype(dtype, copy=False)
     if by_columns.nnz < matrix.nnz and not adds_up:
         raise FormatError("a sparse matrix has two entries in one place")
-    with np.errstate(over="ignore"):
-        return _of_columns(
-            numbers, by_columns.indptr, by_columns.indices, by_columns.data.astype(dtype, copy=False)
-        )
+    if by_columns.nnz < matrix.nnz and _overflows(matrix, sums):
+        raise FormatError(f"a sparse matrix has entries in one place whose sum is too large for {dtype.name}")
+    return _of_columns(numbers, by_columns.indptr, by_columns.indices, sums)
+
+
+def _overflows(matrix: Any, sums: Array) -> bool:
+    """Integers that wrapped around are far from their sum as doubles. A sum of floats needs an infinite term."""
+    is_whole, terms = sums.dtype.kind in "iu", matrix.copy()
+    terms.data = (terms.data if is_whole else np.isinf(terms.data)).astype(np.float64)
+    (terms := terms.tocsc()).sum_duplicates()
+    if is_whole:
+        return bool(np.any(np.abs(terms.data - sums) > 2.0 ** (8 * sums.itemsize - 1)))
+    return bool(np.any(np.isinf(sums) & (terms.data == 0)))
 
 
 def _of_columns(numbers: Array, starts: Array, rows: Array, values: Array) -> Entries:
