@@ -30,11 +30,13 @@ def load(path: StrPath | Iterable[StrPath], item: str | None = None, **options: 
     An array is a C-contiguous NumPy array, and a sparse matrix a SciPy one. Named items come as a dict,
     numbered ones as a list, and text as a str. A file that stores no name gives its array itself.
     """
-    check(options)
+    check(options, "load")
     losses, notes = Losses("Python"), list[str]()
     paths, labels = labelled_inputs(_paths(path), options, CONVERT, notes)
     if len(paths) > 1 and not labels:
         raise TypeError("several files are loaded with stack=True or concat=True")
+    if labels and item and options.get("var"):
+        raise TensorconvError("of several files, give either an item or var, not both")
     with (
         job_scope(),
         blaming(paths[0] if len(paths) == 1 else "the inputs"),
@@ -69,7 +71,7 @@ def save(path: StrPath, data: Any, **options: Unpack[Options]) -> None:
 
     The format comes from `to`, or else from the suffix. The file appears whole or not at all.
     """
-    check(options)
+    check(options, "save")
     output = os.fspath(path)
     with job_scope(), blaming(output), using_threads(options.get("jobs")):
         target, losses = choose_target(output, options, CONVERT), Losses()

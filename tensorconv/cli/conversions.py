@@ -10,7 +10,7 @@ from tensorconv.cli.messages import say, tell
 from tensorconv.cli.progress_bar import showing_progress
 from tensorconv.cli.start_up import defer_unused_parts_of_numpy
 from tensorconv.core.errors import TensorconvError
-from tensorconv.ops.options import Options
+from tensorconv.ops.options import Options, check
 from tensorconv.registry import ALIASES
 from tensorconv.registry.presets import CONVERT, LUSH2MAT, MAT2LUSH, Preset
 
@@ -89,6 +89,7 @@ def _run(
 
     defer_unused_parts_of_numpy()
     options, notes = cast(Options, given), list[str]()
+    check(options)
     jobs = plan_jobs(inputs, Destination(output, directory, force), options, preset, notes)
     tell(notes, quiet=quiet, verbose=verbose)
     failed, skipped, tally = 0, 0, Tally()

@@ -12,7 +12,7 @@ from tensorconv.cli.messages import print_lines, say, tell
 from tensorconv.cli.progress_bar import showing_progress
 from tensorconv.cli.tables import print_table
 from tensorconv.core.errors import TensorconvError
-from tensorconv.ops.options import Options
+from tensorconv.ops.options import Options, check
 from tensorconv.registry import FORMATS
 
 _SCREEN_LINES = 60
@@ -84,8 +84,9 @@ def inspect(
     details = describe.Details(
         hashes, stats, width, input_shape, everything or as_json, depth, room, for_people=not as_json
     )
-    status, notes, is_first = 0, list[str](), True
-    found = describe.reports(inputs, details, cast(Options, given), notes)
+    status, notes, is_first, has_model = 0, list[str](), True, False
+    check(options := cast(Options, given))
+    found = describe.reports(inputs, details, options, notes)
     while True:
         with showing_progress(quiet=quiet):
             if (report := next(found, None)) is None:
@@ -100,12 +101,14 @@ def inspect(
         else:
             print_lines([] if is_first else [""])
             reports.print_report(report)
-        is_first = False
+        is_first, has_model = False, has_model or bool(report.models)
         sys.stdout.flush()
         for damage in report.damage:
             say(damage)
             status = 2
     tell(notes, quiet=quiet)
+    if input_shape and not (has_model or status):
+        raise TensorconvError("--input-shape finds no network; drop it, or use --reshape for an array")
     return status
 
 

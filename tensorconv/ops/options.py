@@ -1,7 +1,7 @@
 """The options of a conversion, which are the same on the command line and in the Python API."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Literal, TypedDict
 
 from tensorconv import registry
@@ -65,9 +65,16 @@ _TYPES: dict[str, type] = dict.fromkeys((*_CHOICES, "slice", "name", "lines", "e
     "permute": Sequence,
     "reshape": Sequence,
 }
+# What a function would ignore, and so give something else than was asked for.
+_IDLE = {
+    "load": (("to", "mat_version", "compress", "plain"), "is for writing a file; give it to save or convert"),
+    "save": (("from_", "lines", "heading", "encoding"), "is for reading a file; give it to load or convert"),
+}
+_NEVER_EMPTY = ("slice", "permute", "reshape", "rescale", "columns")
 
 
-def check(options: Options) -> None:
+def check(options: Options, function: str = "") -> None:
+    idle, reason = _IDLE.get(function, ((), ""))
     if not isinstance(rows := options.get("heading") or 0, int) or rows < 0:
         raise TypeError(f"heading must be a number of rows, not {rows!r}")
     for key, value in options.items():
@@ -81,6 +88,10 @@ def check(options: Options) -> None:
             raise TensorconvError(
                 f"{key} must be one of the strings {', '.join(_CHOICES[key])}; not {value!r}"
             )
+        if key in idle and value is not None and value is not False:
+            raise TensorconvError(f"{function} does not take {key}, which {reason}")
+        if key in _NEVER_EMPTY and isinstance(value, Sized) and not len(value):
+            raise TensorconvError(f"--{key} is empty; give it a value, or drop it")
 
 
 def line_range(options: Options) -> tuple[int | None, int | None] | None:

@@ -99,3 +99,18 @@ def test_a_series_is_an_array_and_an_odd_frame_is_refused():
     assert_same(np.load("a.npy"), np.array([1.0, 2.0]))
     with pytest.raises(tensorconv.LossError, match="dict of its columns"):
         tensorconv.save("a.mat", pd.DataFrame({"z": [1j]}))
+
+
+def test_an_option_that_would_be_ignored_is_refused():
+    tensorconv.save("a.npy", np.ones(2), heading=None)
+    for options in ({"encoding": "cp1252"}, {"heading": 0}, {"lines": "2:"}, {"from_": "npy"}):
+        with pytest.raises(tensorconv.TensorconvError, match="give it to load or convert"):
+            tensorconv.save("a.csv", np.ones(2), **options)
+    for options in ({"to": "csv"}, {"mat_version": "5"}, {"compress": True}, {"plain": True}):
+        with pytest.raises(tensorconv.TensorconvError, match="give it to save or convert"):
+            tensorconv.load("a.npy", **options)
+    with pytest.raises(tensorconv.TensorconvError, match="either an item or var"):
+        tensorconv.load(["a.npy", "a.npy"], "x", stack=True, var="nope")
+    with pytest.raises(tensorconv.TensorconvError, match="--reshape is empty"):
+        tensorconv.load("a.npy", reshape=())
+    assert_same(tensorconv.load("a.npy", verify=True, verbatim=True, lossy=True, plain=False), np.ones(2))

@@ -15,7 +15,7 @@ from tensorconv.core.elements import SIGNED, UNSIGNED
 from tensorconv.core.tensors.casting import Tolerance, cast
 from tensorconv.core.tensors.copy import to_array
 from tensorconv.core.tensors.tensor import Tensor
-from tests.support import assert_same, files_here
+from tests.support import SAMPLES, assert_same, files_here
 
 A = np.arange(120, dtype="i2").reshape(4, 1, 5, 6)
 INTEGERS = (*SIGNED, *UNSIGNED)
@@ -195,3 +195,21 @@ def test_a_chosen_cell_keeps_its_number_in_matlab(cli):
     tensorconv.save("a.mat", {"c": [A, A + 1, A + 2]})
     assert cli("convert", "a.mat", "--var", "c.2", "-o", "b.mat", "--verify") == (0, "", "")
     assert_same(tensorconv.load("b.mat", "c.2"), A + 1)
+
+
+@pytest.mark.parametrize("option", ["--slice", "--rescale", "--columns"])
+def test_an_empty_option_is_refused(option, cli):
+    np.save("a.npy", A)
+    for command in (("inspect",), ("convert", "-o", "b.npy")):
+        assert cli(*command, "a.npy", option, "") == (
+            2,
+            "",
+            f"tensorconv: {option} is empty; give it a value, or drop it\n",
+        )
+
+
+def test_an_input_shape_needs_a_network_in_some_file(cli):
+    np.save("a.npy", A)
+    done = cli("inspect", "a.npy", "--input-shape", "1,16,16")
+    assert (done.status, "finds no network" in done.err) == (2, True)
+    assert cli("inspect", SAMPLES / "digits-net.t7", "a.npy", "--input-shape", "1,16,16").status == 0
