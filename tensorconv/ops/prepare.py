@@ -106,15 +106,16 @@ def shaped(
         from tensorconv.ops.select import select
 
         root = select(root, {"name": options.get("name")})
+    into_table = bool(target and target.holds and target.holds.layout is Layout.TABLE)
     if options.get("table"):
         root = tabulated(root, losses)
-    elif target and target.holds and target.holds.layout is Layout.TABLE and options.get("slice"):
+    elif into_table and options.get("slice"):
         found = tables_and_arrays(root, makes_tables=True)
         root = Record(found) if any(map(is_table, found.values())) else root
     if any(map(options.get, TRANSFORMS)):
         from tensorconv.ops.transform import transform
 
-        root = transform(root, options)
+        root = transform(root, options, losses, into_table=into_table)
     return root
 
 

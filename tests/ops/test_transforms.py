@@ -1,16 +1,22 @@
 """Selection, transforms and casts against NumPy and exact Python arithmetic."""
 
+import json
 import math
+import pickle
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
+import scipy.io
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import tensorconv
+from tensorconv.core import thresholds
 from tensorconv.core.elements import SIGNED, UNSIGNED
 from tensorconv.core.tensors.casting import Tolerance, cast
 from tensorconv.core.tensors.copy import to_array
@@ -213,3 +219,130 @@ def test_an_input_shape_needs_a_network_in_some_file(cli):
     done = cli("inspect", "a.npy", "--input-shape", "1,16,16")
     assert (done.status, "finds no network" in done.err) == (2, True)
     assert cli("inspect", SAMPLES / "digits-net.t7", "a.npy", "--input-shape", "1,16,16").status == 0
+
+
+@pytest.fixture(params=[False, True], ids=["small", "large"])
+def lines(request, cli):
+    """Those of a conversion to CSV that has nothing to report, with every size threshold one way."""
+
+    def convert(*arguments):
+        done = cli("convert", *arguments, "--to", "csv", "-o", "-")
+        assert (done.status, done.err) == (0, "")
+        return done.out.split()
+
+    with thresholds.forced(all_are_large=request.param):
+        yield convert
+
+
+def test_a_column_with_a_gap_is_one_array(lines, cli):
+    Path("a.csv").write_text("n,v\na,10\nb,15\nc,20\nd,\n")
+    assert lines("a.csv", "--rescale", "auto") == ["n,v", "a,0", "b,128", "c,255", "d,"]
+    assert lines("a.csv", "--var", "v", "--part", "pair") == ["v_1,v_2", "10,0", "15,0", "20,0", '"",']
+    tensorconv.convert("a.csv", "a.parquet", rescale="auto", verify=True)
+    assert pq.read_schema("a.parquet").field("v").type == "uint8"
+    for option, wanted in (
+        ("--reshape=2,2", [[10, 15], [20, np.nan]]),
+        ("--part=pair", [[10, 0], [15, 0], [20, 0], [np.nan, np.nan]]),
+    ):
+        assert "now of doubles" in cli("convert", "a.csv", "--var", "v", option, "-o", "a.npy").err
+        assert_same(np.load("a.npy"), wanted)
+
+
+@pytest.mark.parametrize("output", ["a.parquet", "a.mat", "a.npz"])
+def test_a_slice_that_misses_the_gap_has_none(output, cli):
+    Path("a.csv").write_text("n,v\na,10\nb,\n")
+    done = cli("convert", "a.csv", "--slice", "0:1", "-o", output, "--verify")
+    assert (done.status, "absent" in done.err) == (0, False)
+    assert_same(tensorconv.load(output, "*v").ravel(), np.int64([10]))
+
+
+def test_the_single_values_of_a_field_share_a_range(lines):
+    records = np.empty((1, 4), [("a", object), ("m", object)])
+    for at, value in enumerate((np.int16(10), 15.0, np.empty((0, 0)), 20.0)):
+        records[0, at] = value, np.array([at, at + 2.0])
+    scipy.io.savemat("a.mat", {"s": records})
+    assert lines("a.mat", "--rescale", "auto") == [
+        "a,m_1,m_2",
+        "0,0,102",
+        "128,51,153",
+        ",102,204",
+        "255,153,255",
+    ]
+    scaled = tensorconv.load("a.mat", "s", rescale="auto")
+    assert [own["a"].tolist() for own in scaled] == [[[0]], [[128]], [], [[255]]]
+    assert all(own["m"].tolist() == [[0, 255]] for own in scaled)
+
+
+def test_what_lies_under_a_gap_has_no_part_in_a_range(lines):
+    Path("a.pkl").write_bytes(pickle.dumps([{"a": value, "n": "k"} for value in (10, None, 20)]))
+    assert lines("a.pkl", "--rescale", "auto") == ["a,n", "0,k", ",k", "255,k"]
+
+
+@pytest.mark.parametrize("source", ["a.json", "a.pkl"])
+def test_records_of_bare_numbers_are_transformed_as_a_table_or_refused(source, lines, cli):
+    records = [{"a": 1.5, "b": 300}, {"a": 2.5, "b": 400}]
+    Path(source).write_bytes(json.dumps(records).encode() if source == "a.json" else pickle.dumps(records))
+    assert "holds 1.5" in cli("convert", source, "--dtype", "uint8", "-o", "a.csv").err
+    assert lines(source, "--dtype", "uint8", "--lossy") == ["a,b", "2,255", "3,255"]
+    assert lines(source, "--part", "imag") == ["a,b", "0,0", "0,0"]
+    tensorconv.convert(source, "a.parquet", dtype="float32", verify=True)
+    assert pq.read_schema("a.parquet").types == ["float", "float"]
+    assert "--reshape finds no array" in cli("convert", source, "--reshape", "7,7", "-o", "a.csv").err
+    assert "add --table" in cli("convert", source, "--slice", "0:1", "-o", "b.json").err
+    assert cli("convert", source, "--slice", "0:1", "--table", "-o", "b.json").status == 0
+    assert json.loads(Path("b.json").read_text()) == records[:1]
+
+
+def test_bare_numbers_beside_an_array_only_describe_it(cli):
+    tensorconv.save("a.npz", {"l": [1.5, 300]}, dtype="uint8", lossy=True)
+    assert_same(np.load("a.npz")["l"], np.uint8([2, 255]))
+    tensorconv.save("a.t7", {"m": np.eye(2), "l": [1.5, 300], "k": 0.5}, dtype="uint8")
+    assert tensorconv.load("a.t7", "l") == [1.5, 300]
+    assert cli("convert", "a.t7", "--var=m", "--var=k", "--dtype=int8", "-o", "a.csv").status == 0
+
+
+@pytest.mark.parametrize(
+    ("data", "option"),
+    [
+        (np.array(["a", "b"]), "--dtype=uint8"),
+        (np.array(["2024-01-31"], "M8[s]"), "--part=real"),
+        *(("text", option) for option in ("--reshape=2,2", "--permute=0", "--slice=0", "--reverse-axes")),
+    ],
+)
+def test_a_transform_that_finds_nothing_is_refused(data, option, cli):
+    tensorconv.save("a.h5", {"v": data})
+    assert f"or drop {option.split('=')[0]}" in cli("convert", "a.h5", option, "-o", "b.h5").err
+    assert cli("convert", "a.h5", "--squeeze", "-o", "b.h5") == (0, "", "")
+
+
+def test_squeeze_acts_within_the_rows_of_a_table():
+    np.save("a.npy", A)
+    assert np.shape(tensorconv.load(["a.npy", "a.npy"], stack=True, slice=":1", squeeze=True)["x"]) == (
+        1,
+        4,
+        5,
+        6,
+    )
+
+
+def test_a_transform_that_loses_the_names_of_columns_says_so(lines, cli):
+    Path("a.csv").write_text("a,b\n1,2\n3,4\n")
+    assert lines("a.csv", "--reshape", "2,2") == ["a,b", "1,2", "3,4"]
+    for option, value in ("--reshape", "4,1"), ("--permute", "1,0"), ("--slice", "0"), ("--slice", ":,0"):
+        done = cli("convert", "a.csv", option, value, "-o", "b.csv", "--strict")
+        assert (done.status, f"{option} does not keep the names of columns" in done.err) == (2, True)
+
+
+def test_a_magnitude_that_overflows_is_refused():
+    np.save("a.npy", np.complex64([complex(np.inf, 1), 3e38 + 3e38j]))
+    with pytest.raises(tensorconv.LossError, match="--lossy"):
+        tensorconv.load("a.npy", part="abs")
+    assert tensorconv.load("a.npy", part="abs", slice=":1").tolist() == [np.inf]
+    assert tensorconv.load("a.npy", part="abs", lossy=True).tolist() == [np.inf, np.inf]
+
+
+@pytest.mark.parametrize(("dtype", "low"), [("i8", 2**62), ("i8", -(2**63)), ("u8", 2**64 - 3), ("i8", -1)])
+def test_long_integers_are_rescaled_by_their_exact_differences(dtype, low):
+    np.save("a.npy", np.array([low, low + 1, low + 2], dtype))
+    assert tensorconv.load("a.npy", rescale="auto").tolist() == [0, 128, 255]
+    assert tensorconv.load("a.npy", rescale=f"{low + 1},{low + 2}").tolist() == [0, 0, 255]

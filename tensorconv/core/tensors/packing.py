@@ -9,12 +9,8 @@ from tensorconv.core.tensors.copy import map_blocks
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 
-_SCALE, _OFFSET, _FILLS, _UNSIGNED = (
-    "scale_factor",
-    "add_offset",
-    ("_FillValue", "missing_value"),
-    "_Unsigned",
-)
+_SCALE, _OFFSET, _UNSIGNED = "scale_factor", "add_offset", "_Unsigned"
+FILLS = "_FillValue", "missing_value"
 
 
 def unpacked(name: str, tensor: Tensor) -> Tensor:
@@ -22,12 +18,12 @@ def unpacked(name: str, tensor: Tensor) -> Tensor:
     attributes = tensor.traits.attributes
     own = {
         key: item.values().ravel()
-        for key in (_SCALE, _OFFSET, *_FILLS)
+        for key in (_SCALE, _OFFSET, *FILLS)
         if isinstance(item := attributes.get(key), Tensor) and item.dtype.kind in "iuf" and item.size
     }
     if not own or tensor.dtype.kind not in "iuf":
         return tensor
-    fills = np.concatenate([own.pop(key) for key in _FILLS if key in own] or [np.empty(0)])
+    fills = np.concatenate([own.pop(key) for key in FILLS if key in own] or [np.empty(0)])
     if tensor.dtype.kind == "f":  # A double may be given for an array of singles.
         with np.errstate(over="ignore"):
             fills = fills[~np.isnan(fills)].astype(tensor.dtype)
@@ -48,5 +44,5 @@ def unpacked(name: str, tensor: Tensor) -> Tensor:
             values = values * own.get(_SCALE, [1])[0] + own.get(_OFFSET, [-0.0])[0]
         return np.where(is_missing, np.nan, values).astype(dtype, copy=False)
 
-    rest = {key: item for key, item in attributes.items() if key not in (_SCALE, _OFFSET, *_FILLS, _UNSIGNED)}
+    rest = {key: item for key, item in attributes.items() if key not in (_SCALE, _OFFSET, *FILLS, _UNSIGNED)}
     return replace(tensor.mapped(dtype, unpack), traits=tensor.traits._replace(attributes=rest))

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Callable
 from collections.abc import Sequence as Listed
 from functools import partial
+from operator import itemgetter
 from types import EllipsisType
 
 from tensorconv.core.errors import TensorconvError
@@ -12,7 +14,20 @@ from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import Shape
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.tree import Dense, Table, shape_of, some_rows
+from tensorconv.core.traits import Traits
+from tensorconv.core.tree import (
+    MISSING,
+    Dense,
+    Node,
+    Table,
+    as_numbers,
+    batches,
+    is_table,
+    list_of_numbers,
+    shape_of,
+    some_rows,
+    with_traits,
+)
 from tensorconv.core.wording import spell_shape
 from tensorconv.ops.transform.step import Step
 
@@ -21,26 +36,25 @@ _SLICE_ENTRY = re.compile(r"(-?\d+)?(?::(-?\d+)?(?::(-?0*[1-9]\d*)?)?)?", re.ASC
 
 class _Move(Step):
     moves_axes = True
-    option: str
 
-    def table(self, name: str, table: Table) -> Table:
+    def table(self, name: str, table: Table) -> Table | None:
         """A column of several values in each row, such as stacked images, may be rearranged within the rows."""
-        wide = {
-            key: column.rearranged(partial(self.dense, key))
-            for key, column in table.columns.items()
-            if isinstance(column, Dense) and math.prod(column.shape[1:]) > 1 and self.keeps_rows(table.size)
-        }
-        if not wide or any(column.shape[0] != table.size for column in wide.values()):
-            raise TensorconvError(
-                f"{self.option} does not apply to the table '{name}'; pick a column with --var"
-            )
-        return table.with_columns(table.columns | wide)
+        wide = _wide_columns(table, self.dense) if self.keeps_rows(table.size) else {}
+        if wide and all(column.shape[0] == table.size for column in wide.values()):
+            return table.with_columns(table.columns | wide)
+        if len(table.columns) == 1 and all(
+            isinstance(c, Dense) or as_numbers(c) for c in table.columns.values()
+        ):
+            return None
+        raise TensorconvError(f"{self.option} does not apply to the table '{name}'; pick a column with --var")
 
     def keeps_rows(self, count: int) -> bool:
         return False
 
 
 class Slice(_Move):
+    option = "--slice"
+
     def __init__(self, spelled: str) -> None:
         self._spelled = spelled
 
@@ -63,7 +77,7 @@ class Slice(_Move):
         rows, columns = map(_as_slice, _full_index(name, shape_of(table) or (), self._spelled))
         names = list(table.columns)
         kept = names[: table.has_index] + names[table.has_index :][columns]
-        return some_rows(table.with_columns({key: table.columns[key] for key in kept}), rows)
+        return _rows(table.with_columns({key: table.columns[key] for key in kept}), rows)
 
 
 class Permute(_Move):
@@ -113,7 +127,8 @@ class Reshape(_Move):
         self._shape = shape
 
     def dense(self, name: str, tensor: Tensor) -> Tensor:
-        return reshaped(tensor, _resolved(name, tensor, self._shape))
+        shape = _resolved(name, tensor, self._shape)
+        return tensor if shape == tensor.shape else reshaped(tensor, shape)
 
     def keeps_rows(self, count: int) -> bool:
         return self._shape[0] in (-1, count)
@@ -126,6 +141,8 @@ class Reshape(_Move):
 
 
 class Squeeze(_Move):
+    option = "--squeeze"
+
     def dense(self, name: str, tensor: Tensor) -> Tensor:
         return tensor.squeezed()
 
@@ -136,7 +153,38 @@ class Squeeze(_Move):
         return False
 
     def table(self, name: str, table: Table) -> Table:
-        return table
+        def within_rows(_: str, tensor: Tensor) -> Tensor:
+            return tensor.permuted(
+                [axis for axis, extent in enumerate(tensor.shape) if extent != 1 or not axis]
+            )
+
+        return table.with_columns(table.columns | _wide_columns(table, within_rows))
+
+
+def _wide_columns(table: Table, move: Callable[[str, Tensor], Tensor]) -> dict[str, Dense]:
+    return {
+        key: column.rearranged(partial(move, key))
+        for key, column in table.columns.items()
+        if isinstance(column, Dense) and math.prod(column.shape[1:]) > 1
+    }
+
+
+def _rows(table: Table, rows: slice) -> Table:
+    part, cut = some_rows(table, rows), itemgetter(rows)
+    columns = dict(part.columns)
+    for key, column in table.columns.items():
+        if (numbers := as_numbers(column)) and numbers.missing:
+            columns[key] = column_for(numbers.values.rearranged(cut), cut(numbers.missing), column.traits)
+        elif is_table(column):
+            columns[key] = _rows(column, rows)
+    return part.with_columns(columns)
+
+
+def column_for(values: Tensor, missing: Tensor | None, traits: Traits) -> Node:
+    """Numbers are an array, unless one of them is missing."""
+    if missing and any(flags.any() for flags in batches(missing)):
+        return with_traits(list_of_numbers(values, missing) if values.ndim else MISSING, traits)
+    return with_traits(values, traits._replace(real_nans=values.traits.real_nans))
 
 
 def _as_slice(index: slice | int) -> slice:

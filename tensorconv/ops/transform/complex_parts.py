@@ -1,12 +1,15 @@
 """--part: real arrays out of complex ones. A real array counts as having no imaginary part, as in NumPy."""
 
+from functools import partial
+
 import numpy as np
 
+from tensorconv.core.errors import LossError
 from tensorconv.core.tensors.storage import Array, DType, Storage, View
 from tensorconv.core.tensors.tensor import Tensor, real_type
 
 
-def part_of(tensor: Tensor, part: str) -> Tensor:
+def part_of(name: str, tensor: Tensor, part: str, *, lossy: bool) -> Tensor:
     dtype = tensor.dtype
     part_type = real_type(dtype)
     match part:
@@ -20,7 +23,7 @@ def part_of(tensor: Tensor, part: str) -> Tensor:
             unsigned = np.dtype(f"u{dtype.itemsize}")
             return tensor.mapped(unsigned, lambda values: np.abs(values).astype(unsigned))
         case "abs":
-            return tensor.mapped(part_type, _magnitude)
+            return tensor.mapped(part_type, partial(_magnitude, name, lossy))
         case "angle":
             angle_type = part_type if part_type.kind == "f" else np.dtype(np.float64)
             return tensor.mapped(angle_type, lambda values: _angle(values, angle_type))
@@ -29,9 +32,15 @@ def part_of(tensor: Tensor, part: str) -> Tensor:
     return Tensor(_Pairs(tensor.storage), paired)
 
 
-def _magnitude(values: Array) -> Array:
+def _magnitude(name: str, lossy: bool, values: Array) -> Array:
     # NumPy's loops round differently by layout, so each is given the same one.
-    return np.asarray(np.abs(np.array(values, values.dtype.newbyteorder("="), order="C")))
+    with np.errstate(over="ignore"):
+        sizes = np.asarray(np.abs(np.array(values, values.dtype.newbyteorder("="), order="C")))
+    if not lossy and np.isfinite(values[np.isinf(sizes)]).any():
+        raise LossError(
+            f"'{name}' has a magnitude that {sizes.dtype} cannot hold; use --part pair, or add --lossy to make it inf"
+        )
+    return sizes
 
 
 def _angle(values: Array, dtype: DType) -> Array:

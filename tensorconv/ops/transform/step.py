@@ -11,11 +11,17 @@ from tensorconv.core.tree import Table
 class Step(ABC):
     """Each step has to say what becomes of all four, so that none is changed or passed over by accident."""
 
+    option: str
     moves_axes: bool  # and so moves the elements of text, times and categories too
     is_elementwise = False  # so that many arrays can be taken as one
+    makes_nan_a_number = False
 
     @abstractmethod
     def dense(self, name: str, tensor: Tensor) -> Tensor: ...
+
+    def one_of_many(self, name: str, tensor: Tensor) -> Tensor:
+        """Of a single value or a table's cell, or of many such as one. Their like differ only in their numbers."""
+        return self.dense(name, tensor)
 
     @abstractmethod
     def sparse(self, name: str, matrix: Sparse) -> Sparse | Tensor:

@@ -1,6 +1,7 @@
 """The steps that change numbers."""
 
 import math
+import re
 from collections.abc import Sequence as Listed
 from functools import partial
 
@@ -9,12 +10,12 @@ import numpy as np
 from tensorconv.core.elements import ALIASES
 from tensorconv.core.errors import TensorconvError
 from tensorconv.core.tensors import narrow
-from tensorconv.core.tensors.casting import Tolerance, cast
+from tensorconv.core.tensors.casting import Tolerance, always_fits, cast
 from tensorconv.core.tensors.sharing import cast_shared
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import Array, Shape
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.tree import Table
+from tensorconv.core.tree import Table, starred
 from tensorconv.ops.statistics import finite_range
 from tensorconv.ops.transform.complex_parts import part_of
 from tensorconv.ops.transform.step import Step
@@ -31,11 +32,13 @@ class _OfNumbers(Step):
 
 
 class TakePart(_OfNumbers):
-    def __init__(self, part: str) -> None:
-        self._part = part
+    option = "--part"
+
+    def __init__(self, part: str, *, lossy: bool) -> None:
+        self._part, self._lossy = part, lossy
 
     def dense(self, name: str, tensor: Tensor) -> Tensor:
-        return part_of(tensor, self._part)
+        return part_of(name, tensor, self._part, lossy=self._lossy)
 
     def sparse(self, name: str, matrix: Sparse) -> Sparse | Tensor:
         change = partial(self.dense, name)
@@ -43,9 +46,12 @@ class TakePart(_OfNumbers):
 
 
 class Cast(_OfNumbers):
+    option = "--dtype"
+
     def __init__(self, dtype: str, *, lossy: bool) -> None:
         self.dtype = np.dtype(ALIASES.get(dtype, dtype))
         self.tolerance = Tolerance.LOSSY if lossy else Tolerance.ROUND_FLOATS
+        self.makes_nan_a_number = lossy and self.dtype.kind in "biu"
 
     def dense(self, name: str, tensor: Tensor) -> Tensor:
         remedy = "add --lossy to round and saturate"
@@ -59,7 +65,30 @@ class Cast(_OfNumbers):
         return matrix.with_values(change) if stays else change(matrix.dense())
 
 
+class Survey(_OfNumbers):
+    """Goes ahead of --rescale auto and changes nothing. It finds the ranges that like items share."""
+
+    option, is_elementwise = "--rescale", False
+
+    def __init__(self) -> None:
+        self.ranges: dict[str, tuple[float, float]] = {}
+
+    def one_of_many(self, name: str, tensor: Tensor) -> Tensor:
+        if own := finite_range(tensor):
+            low, high = self.ranges.get(key := starred(name), own)
+            self.ranges[key] = min(low, own[0]), max(high, own[1])
+        return tensor
+
+    def dense(self, name: str, tensor: Tensor) -> Tensor:
+        return tensor
+
+    def sparse(self, name: str, matrix: Sparse) -> Sparse:
+        return matrix
+
+
 class Rescale(_OfNumbers):
+    option, makes_nan_a_number = "--rescale", True
+
     def __init__(self, bounds: str | Listed[float], dtype: str) -> None:
         self._dtype = np.dtype(ALIASES.get(dtype, dtype))
         if self._dtype.kind not in "iu":
@@ -68,18 +97,27 @@ class Rescale(_OfNumbers):
             )
         self._bounds = None if bounds == "auto" else _two_numbers(bounds)
         self.is_elementwise = self._bounds is not None
+        self.survey = None if self._bounds else Survey()
+
+    def one_of_many(self, name: str, tensor: Tensor) -> Tensor:
+        return self._scaled(
+            name, tensor, self.survey.ranges.get(starred(name)) if self.survey else self._bounds
+        )
 
     def dense(self, name: str, tensor: Tensor) -> Tensor:
+        return self._scaled(name, tensor, self._bounds)
+
+    def _scaled(self, name: str, tensor: Tensor, bounds: tuple[float, float] | None) -> Tensor:
         if tensor.dtype.kind == "c":
             raise TensorconvError(f"'{name}' is complex, and has no range to rescale; add --part abs")
-        low, high = self._bounds or finite_range(tensor) or (0.0, 0.0)
+        low, high = bounds or finite_range(tensor) or (0.0, 0.0)
         least, most = np.iinfo(self._dtype).min, np.iinfo(self._dtype).max
         # Halves cannot overflow. A constant array counts as being at the bottom of its range.
-        span = high / 2 - low / 2 or math.inf
+        span = ((high - low) / 2 if isinstance(high - low, int) else high / 2 - low / 2) or math.inf
 
         def scaled(values: Array) -> Array:
             with np.errstate(all="ignore"):
-                share = (values.astype(np.float64) / 2 - low / 2) / span
+                share = _half_above(values, low) / span
                 return np.asarray(np.where(np.isnan(share), 0, share) * float(most - least) + least)
 
         return cast(tensor.mapped(np.dtype(np.float64), scaled), self._dtype, Tolerance.LOSSY, name, "")
@@ -88,9 +126,20 @@ class Rescale(_OfNumbers):
         return self.dense(name, matrix.dense())
 
 
+def _half_above(values: Array, low: float) -> Array:
+    """Long integers are taken in two pieces, since as doubles they may all be one number."""
+    if always_fits(values.dtype, np.dtype(np.float64)):
+        return np.asarray(values.astype(np.float64) / 2 - low / 2)
+    upper = int(low / 2**32)
+    return np.asarray(
+        (values // 2**32 - float(upper)) * 2**31 + (values % 2**32 - float(low - upper * 2**32)) / 2
+    )
+
+
 def _two_numbers(bounds: str | Listed[float]) -> tuple[float, float]:
     try:
-        low, high = map(float, bounds.split(",") if isinstance(bounds, str) else bounds)
+        words = bounds.split(",") if isinstance(bounds, str) else bounds
+        low, high = (int(word) if re.fullmatch(r"-?\d{1,20}", str(word)) else float(word) for word in words)
     except (TypeError, ValueError):
         low = high = 0.0
     if low == high or not (math.isfinite(low) and math.isfinite(high)):

@@ -51,3 +51,21 @@ def test_each_file_of_a_stack_has_its_own_scale():
     write(np.int16([2]), scale_factor=4.0)
     tensorconv.convert(["a.nc", "b.nc"], "a.npz", concat=True)
     assert np.load("a.npz")["v"].tolist() == [8, 1]
+
+
+@pytest.mark.parametrize("output", ["b.npy", "b.h5"])
+def test_an_integer_type_gets_the_values_that_are_meant(output, cli):
+    write(np.int16([10, 20, -999]), scale_factor=0.5, _FillValue=np.int16(-999))
+    assert "holds nan" in cli("convert", "a.nc", "--dtype", "int16", "-o", output).err
+    assert cli("convert", "a.nc", "--slice", ":2", "--dtype", "int16", "-o", output) == (0, "", "")
+    assert_same(tensorconv.load(output, "*"), np.int16([5, 10]))
+    assert "missing values" in cli("convert", "a.nc", "--dtype", "uint8", "--lossy", "-o", output).err
+    assert_same(tensorconv.load(output, "*"), np.uint8([5, 10, 0]))
+    assert "missing values" in cli("convert", "a.nc", "--rescale", "auto", "-o", output).err
+
+
+@pytest.mark.parametrize("options", ["--rescale auto", "--dtype uint8 --lossy"])
+def test_no_value_becomes_a_missing_one(options, cli):
+    write(np.int16([0, 300]), _FillValue=np.int16(255))
+    assert cli("convert", "a.nc", *options.split(), "-o", "b.npy") == (0, "", "")
+    assert_same(np.load("b.npy"), np.uint8([0, 255]))
