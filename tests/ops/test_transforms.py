@@ -296,6 +296,8 @@ def test_records_of_bare_numbers_are_transformed_as_a_table_or_refused(source, l
 def test_bare_numbers_beside_an_array_only_describe_it(cli):
     tensorconv.save("a.npz", {"l": [1.5, 300]}, dtype="uint8", lossy=True)
     assert_same(np.load("a.npz")["l"], np.uint8([2, 255]))
+    tensorconv.save("a.t7", {"l": [1.5, 300]}, slice="1:")
+    assert isinstance(part := tensorconv.load("a.t7", "l"), list) and part == [300]
     tensorconv.save("a.t7", {"m": np.eye(2), "l": [1.5, 300], "k": 0.5}, dtype="uint8")
     assert tensorconv.load("a.t7", "l") == [1.5, 300]
     assert cli("convert", "a.t7", "--var=m", "--var=k", "--dtype=int8", "-o", "a.csv").status == 0

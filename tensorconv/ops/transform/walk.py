@@ -40,6 +40,7 @@ from tensorconv.core.tree import (
     as_numbers,
     as_texts,
     is_numbered,
+    list_of_numbers,
     once_for_each_item,
     rebuilt,
     shape_of,
@@ -139,6 +140,8 @@ class Walk:
         if missing and not step.moves_axes:  # A gap takes a value that is there, and so decides nothing.
             values = masked(values, missing, values[int(missing.values().argmin())].values().item())
         values = values.rearranged(partial(self._dense, name))
+        if step.moves_axes and not missing and values.ndim == 1:
+            return with_traits(list_of_numbers(values), traits)
         missing = step.dense(name, missing) if missing and step.moves_axes else missing
         result = column_for(values, missing, traits)
         if isinstance(result, Tensor) or values.ndim == 1 or self._into_table:

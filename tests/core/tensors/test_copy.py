@@ -93,7 +93,7 @@ class TestWithTinyBlocks:
     @given(views())
     def test_pairs_survive_a_change_of_order(self, view):
         tensor, array = view
-        assert written(part_of(tensor, "pair").reversed()) == little_endian(
+        assert written(part_of("x", tensor, "pair", lossy=False).reversed()) == little_endian(
             np.stack([array.real, array.imag], -1).T
         )
 
