@@ -102,7 +102,7 @@ def test_a_long_list_of_numbers_is_a_list_of_numbers(keys, cli):
     Path("a.t7").write_bytes(struct.pack("<3i", 3, 1, 100) + entries)
     assert tensorconv.load("a.t7") == [key / 3 for key in range(1, 101)]
     assert cli("inspect", "--json", "a.t7").json()["tensors"] == []
-    assert cli("convert", "a.t7", "--dtype", "float32", "-o", "b.t7", "--verify").status == 0
+    assert cli("convert", "a.t7", "-o", "b.t7", "--verify").status == 0
     assert torch_load("b.t7") == [key / 3 for key in range(1, 101)]
 
 
