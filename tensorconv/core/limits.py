@@ -1,6 +1,7 @@
 """What a file may ask for. Each limit is far above real data, and is explained in docs/limits.md."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from tensorconv.core.wording import spell_shape, spell_size
 
 MAX_AXES = 32
 MAX_DEPTH = 150
+# Each level of a tree takes up to so many calls, and so Python's usual limit on those serves only a shallow one.
+_CALLS_FOR_A_LEVEL, _SHALLOW = 40, 20
 MAX_ITEMS = 20_000_000
 MAX_REPEATED_ITEMS = 250_000
 MAX_ELEMENTS = 2**56
@@ -73,6 +76,8 @@ class TreeBudget:
         self._repeated += items * repeated
         if depth > self._deepest:
             self._deepest = min(depth, MAX_DEPTH)
+            if depth > _SHALLOW:
+                sys.setrecursionlimit(max(sys.getrecursionlimit(), _CALLS_FOR_A_LEVEL * MAX_DEPTH))
         if depth > MAX_DEPTH:
             raise LimitError(f"items are nested more than {MAX_DEPTH} deep")
         if text_bytes and self._file_size is not None:

@@ -287,3 +287,12 @@ def test_a_merge_of_more_large_inputs_than_descriptors(name):
     tensorconv.save(name, np.zeros(2**18), compress=name != "a.npy")
     done = shell(f"ulimit -n 48; tensorconv convert {' '.join(linked(name, 100))} -z -o all.npz")
     assert (done.returncode, done.stderr, len(np.load("all.npz"))) == (0, "", 100)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", ["mat", "h5"])
+def test_a_tree_just_within_the_limit_on_depth_converts(suffix):
+    """In a process of its own, since Python's limit on calls stays as high as any earlier test has needed it."""
+    Path("a.json").write_text("[" * 145 + '1,"a"' + ",1]" * 145)
+    done = shell(f"tensorconv convert a.json --verify -o b.{suffix}")
+    assert done.returncode == 0, done.stderr
