@@ -302,3 +302,44 @@ def test_booleans_and_lists_of_one_text_are_matched_by_their_copy(source, target
     assert is_lossless(cli("convert", "a.pkl", "-o", f"a.{source}"))
     assert is_lossless(cli("convert", f"a.{source}", "-o", f"b.{target}"))
     assert cli("diff", f"a.{source}", f"b.{target}").status == 0
+
+
+def save_table(path, **columns):
+    pq.write_table(pa.table(columns), path)
+    return path
+
+
+def save_text(path, text):
+    Path(path).write_text(text)
+    return path
+
+
+def assert_copy_matches(cli, source, copy):
+    done = cli("convert", source, "--verify", "-o", copy)
+    assert done.status == 0, done.err
+    assert cli("diff", source, copy) == cli("diff", copy, source) == (0, "", "")
+
+
+@pytest.mark.parametrize(
+    ("texts", "cells"),
+    [
+        (["1.10", "2024_01"], ["1.1", "202401"]),
+        (["9007199254740993", "0.5"], ["9007199254740992", "0.5"]),
+        (["9007199254740993", "1+2i"], ["9007199254740992", "1+2i"]),
+        (["TRUE", "false"], ["1", "0"]),
+        (["1", "0"], ["true", "false"]),
+        (["1e-999", "0.5"], ["0", "0.5"]),
+        (["+4930123456", "1"], ["4930123456", "1"]),
+        (["\N{ARABIC-INDIC DIGIT THREE}", "1"], ["3", "1"]),
+    ],
+    ids=str,
+)
+def test_a_text_is_not_a_number_that_no_reader_takes_it_for(texts, cells, cli):
+    source = save_table("a.parquet", k=["a", "b"], v=texts)
+    assert_differ(cli, source, save_text("b.csv", "k,v\na,{}\nb,{}\n".format(*cells)))
+    assert_copy_matches(cli, source, "copy.csv")
+
+
+@pytest.mark.parametrize("texts", [["1.10", "2e3"], ["1", ""], ["True", None], ["-inf", " 2"]], ids=str)
+def test_a_text_is_the_number_that_it_is_read_as(texts, cli):
+    assert_copy_matches(cli, save_table("a.parquet", k=["a", "b"], v=texts), "b.csv")

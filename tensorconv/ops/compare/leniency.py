@@ -7,6 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from tensorconv.core.numerals.exactness import Numerals
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.storage import DType
 from tensorconv.core.tensors.tensor import Tensor, real_type
@@ -35,9 +36,8 @@ from tensorconv.core.tree import (
 )
 from tensorconv.registry.holds import Keeps
 
-_CODE = re.compile(r"[+-]?0\d")
+_NUMERAL = re.compile(r"[-+.0-9a-z()]+")  # Python also takes 1_000, and the digits of other scripts.
 _PARTS = {"real": np.real, "imag": np.imag}
-_WORDS = {"": "nan", "true": "1", "false": "0"}
 
 
 def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
@@ -108,13 +108,32 @@ def _under_heading(lines: Texts, table: Table) -> Table | None:
 
 
 def _spelled_numbers(texts: Texts, dtype: DType) -> Tensor | None:
-    words = [(text or "").strip().lower() for text in texts.strings().tolist()]
-    if any(map(_CODE.match, words)):
-        return None
-    try:
-        numbers = np.array([_WORDS.get(word, word) for word in words]).astype(
-            dtype if dtype.kind in "iuc" else float
+    """The values that a reader of text takes these cells for. None if it would leave one as text."""
+    words = [(text or "").strip().lower() or "nan" for text in texts.strings().tolist()]
+    if dtype.kind == "b":
+        are_truths = set(words) <= {"true", "false"}
+        return (
+            Tensor.of(np.array([word == "true" for word in words]).reshape(texts.shape))
+            if are_truths
+            else None
         )
+    if not words or not all(map(_NUMERAL.fullmatch, words)):
+        return None
+    parse = {"i": int, "u": int, "c": _complex}.get(dtype.kind, float)
+    try:
+        numbers = np.array(list(map(parse, words)), dtype if parse is int else None)
     except (ValueError, OverflowError):
         return None
+    data, offsets, _ = Strings.of(words)
+    cells = Numerals(data, offsets[:-1], offsets[1:])
+    if len(cells.codes()) or (
+        parse is float and (len(cells.out_of_range(numbers)) or len(cells.rounded_integers(numbers)))
+    ):
+        return None
     return Tensor.of(numbers.reshape(texts.shape))
+
+
+def _complex(word: str) -> complex:
+    if re.search(r"(?<![.\d])\d{16}|e[-+]?\d{3}", word):  # A double may not hold it.
+        raise ValueError
+    return complex(re.sub(r"(?<=[\d.])i", "j", word))
