@@ -343,3 +343,35 @@ def test_a_text_is_not_a_number_that_no_reader_takes_it_for(texts, cells, cli):
 @pytest.mark.parametrize("texts", [["1.10", "2e3"], ["1", ""], ["True", None], ["-inf", " 2"]], ids=str)
 def test_a_text_is_the_number_that_it_is_read_as(texts, cli):
     assert_copy_matches(cli, save_table("a.parquet", k=["a", "b"], v=texts), "b.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "shape"),
+    [
+        ("a.csv", "1\n1\n1\n", (1, 3)),
+        ("a.csv", "1,1,1\n", (3, 1)),
+        ("a.csv", "1,1\n1,1\n", (2, 1, 2)),
+        ("a.json", "[[[1,1]],[[1,1]]]", (2, 2, 1)),
+        ("a.json", "[[1,1],[1,1]]", (2, 1, 2)),
+        ("a.json", "[[1],[1],[1]]", (1, 3)),
+        ("a.json", "[1,1,1]", (1, 1, 3)),
+        ("a.jsonl", "[1,1]\n[1,1]\n", (1, 2, 2)),
+        ("a.jsonl", "[]\n[]\n", (3, 0)),
+    ],
+)
+@pytest.mark.parametrize("other", ["b.npy", "b.h5"])
+def test_axes_that_no_writer_moves_are_a_difference(name, text, shape, other, cli):
+    assert_differ(cli, save_text(name, text), save_array(other, np.ones(shape)))
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (1, 3), (3, 1), (2, 1, 2), (2, 1, 1), (2, 0), (1, 0)], ids=str)
+@pytest.mark.parametrize("target", ["json", "jsonl", "parquet"])
+def test_axes_that_a_writer_drops_or_adds_are_no_difference(shape, target, cli):
+    assert_copy_matches(cli, save_array("a.npy", np.full(shape, 1.1, np.float32)), f"b.{target}")
+
+
+@pytest.mark.parametrize("lists", [[[], []], [[[]], [[]]]], ids=str)
+@pytest.mark.parametrize("target", ["json", "jsonl"])
+def test_empty_lists_of_texts_are_matched_by_their_copy(lists, target, cli):
+    kind = pa.list_(pa.list_(pa.string()) if lists[0] else pa.string())
+    assert_copy_matches(cli, save_table("a.parquet", v=pa.array(lists, kind)), f"b.{target}")

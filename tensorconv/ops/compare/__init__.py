@@ -47,15 +47,7 @@ class Side(NamedTuple):
 def differences(first: Side, second: Side, criteria: Criteria, *, are_alike: bool = False) -> Iterator[str]:
     """A line for each item that differs, is on one side only, or cannot be compared."""
     yield from (f"{line}; that is not compared" for line in (*first.unseen, *second.unseen))
-    shared = EVERYTHING if are_alike else first.holds.shared_with(second.holds)
-    if all(any(isinstance(node, Sparse) for node in stored_nodes(side.root)) for side in (first, second)):
-        shared = shared._replace(keeps=shared.keeps | Keeps.SPARSE)  # A format may read more than it writes.
-    if any(Keeps.TEXT_ARRAYS in side.holds.keeps for side in (first, second)) and Keeps.TEXT in shared.keeps:
-        shared = shared._replace(keeps=shared.keeps | Keeps.TEXT_ARRAYS)  # which a list of texts can match
-    if criteria.arrays_only:
-        shared = shared._replace(layout=Layout.ONE, keeps=shared.keeps & ~Keeps.ATTRIBUTES, attributes=None)
-    elif shared.layout is not Layout.NESTED and any(is_table(side.root) for side in (first, second)):
-        shared = shared._replace(layout=Layout.TABLE)
+    shared = _shared(first, second, criteria, are_alike=are_alike)
     try:
         (a, a_lacks), (b, b_lacks) = (_restated(side.root, shared) for side in (first, second))
     except LossError:  # A side that cannot be a table differs from one, and its leaves show how.
@@ -76,6 +68,24 @@ def differences(first: Side, second: Side, criteria: Criteria, *, are_alike: boo
     )
     is_unnamed = not (isinstance(first.root, Record) and isinstance(second.root, Record))
     yield from comparison.of(*(_with_lone_names_alike(a, b) if is_unnamed else (a, b)))
+
+
+def _shared(first: Side, second: Side, criteria: Criteria, *, are_alike: bool) -> Holds:
+    """What both trees are restated in."""
+    sides, either = (first, second), first.holds.keeps | second.holds.keeps
+    shared = EVERYTHING if are_alike else first.holds.shared_with(second.holds)
+    keeps, layout, attributes = shared.keeps, shared.layout, shared.attributes
+    if all(any(isinstance(node, Sparse) for node in stored_nodes(side.root)) for side in sides):
+        keeps |= Keeps.SPARSE  # A format may read more than it writes.
+    if Keeps.TEXT in keeps:
+        keeps |= either & Keeps.TEXT_ARRAYS  # which a list of texts can match
+    if criteria.arrays_only:
+        keeps, layout, attributes = keeps & ~Keeps.ATTRIBUTES, Layout.ONE, None
+    elif layout is not Layout.NESTED and any(
+        side.holds.layout is Layout.TABLE or is_table(side.root) for side in sides
+    ):
+        layout = Layout.TABLE
+    return shared._replace(keeps=keeps, layout=layout, attributes=attributes)
 
 
 def _restated(root: Node, holds: Holds) -> tuple[Node, dict[str, str]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorconv.core.numerals.exactness import Numerals
 from tensorconv.core.strings import Strings
-from tensorconv.core.tensors.storage import DType
+from tensorconv.core.tensors.storage import DType, Shape
 from tensorconv.core.tensors.tensor import Tensor, real_type
 from tensorconv.core.tree import (
     MISSING,
@@ -65,7 +65,11 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
         case Times(), Texts() if Keeps.SPELLINGS not in keeps:
             return times.spelled(a)
         case Texts(), Tensor() if Keeps.SPELLINGS not in keeps:
-            return _spelled_numbers(a, b.dtype) or a
+            is_column = is_vector(a.shape) and b.shape == (
+                a.size,
+                1,
+            )  # Texts get a line each, however they lie.
+            return _spelled_numbers(as_vector(a) if is_column else a, b.dtype) or a
         case Text(is_string=True), Tensor(size=1) if Keeps.SPELLINGS not in keeps:
             return _spelled_numbers(Texts.of(Strings.of(a.rows), b.shape), b.dtype) or a
         case Texts(shape=(count,)), Table() if Keeps.SPELLINGS not in keeps and count:
@@ -75,6 +79,15 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
         ):
             return numbers.array() or a
     return a
+
+
+def is_padded(x: Shape, y: Shape) -> bool:
+    """Whether one is a scalar or a vector, and the other is the same with more axes, but two at most."""
+    return (
+        len(x) != len(y)
+        and all(len(own) <= 2 and is_vector(own) for own in (x, y))
+        and math.prod(x) == math.prod(y)
+    )
 
 
 def as_rows(node: Node) -> Items | None:

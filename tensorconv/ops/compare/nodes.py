@@ -40,7 +40,7 @@ from tensorconv.core.tree import (
 )
 from tensorconv.core.wording import spell_shape
 from tensorconv.ops.adapt.fitting import stand_in
-from tensorconv.ops.compare.leniency import as_rows, is_nothing, like
+from tensorconv.ops.compare.leniency import as_rows, is_nothing, is_padded, like
 from tensorconv.ops.compare.values import (
     Criteria,
     has_nans,
@@ -50,7 +50,7 @@ from tensorconv.ops.compare.values import (
     text_differences,
     time_differences,
 )
-from tensorconv.registry.holds import Holds, Keeps
+from tensorconv.registry.holds import Holds, Keeps, Layout
 
 
 class Comparison:
@@ -69,6 +69,10 @@ class Comparison:
         self._keeps = frozenset(shared.keeps)
         self._are_alike = are_alike
         self._pads_axes = shared.min_rank > 0
+        # Such a format writes each row of an array as a value of its own.
+        self._goes_by_rows = Keeps.MIXED_COLUMNS in shared.keeps and any(
+            side.layout is Layout.TABLE for side in holds
+        )
         self._criteria = criteria
         # A format that reads null as NaN marks its real NaNs, which counts between two files of it.
         self._tells_nulls = Keeps.NANS in shared.keeps and not any(Keeps.NANS in side.keeps for side in holds)
@@ -158,23 +162,16 @@ class Comparison:
         return type(a) is type(b) or (isinstance(a, Tensor | Sparse) and isinstance(b, Tensor | Sparse))
 
     def _have_one_shape(self, a: Node, b: Node) -> bool:
-        """Axes of length 1 count, unless a format adds them to scalars and vectors, or drops them."""
+        """Axes of length 1 count, unless a format adds them to scalars and vectors, or drops them there."""
         x, y = (side.shape if isinstance(side, Table) else shape_of(side) or () for side in (a, b))
         if x == y or isinstance(a, Text):
             return True
-        if Keeps.KINDS not in self._keeps:
-            shallow, deep = (a, b) if len(x) < len(y) else (b, a)
-            drops_axes = self._pads_axes or Keeps.NESTED_COLUMNS not in self._keeps
-            is_forced = not deep.traits.nested_lists or (
-                not shallow.traits.nested_lists and (drops_axes or len(x) == len(y))
-            )
-        else:
-            is_forced = (
-                self._pads_axes and len(x) != len(y) and min(len(x), len(y)) < 2 and max(len(x), len(y)) <= 2
-            )
-        return is_forced and [extent for extent in x if extent != 1] == [
-            extent for extent in y if extent != 1
-        ]
+        if Keeps.KINDS in self._keeps:
+            return self._pads_axes and is_padded(x, y)
+        # Lists in lists stay as they are, but in a table of single cells.
+        if (a if len(x) > len(y) else b).traits.nested_lists and Keeps.NESTED_COLUMNS in self._keeps:
+            return False
+        return is_padded(x, y) or (self._goes_by_rows and x[:1] == y[:1] and is_padded(x[1:], y[1:]))
 
     def _rows(self, a: Node, b: Node) -> tuple[Items, Items] | None:
         """The two as lists, where a format has only one kind of list. One of Lua's also ends at its last item."""
@@ -182,7 +179,10 @@ class Comparison:
             return None
         if Keeps.KINDS not in self._keeps:
             x, y = as_rows(a), as_rows(b)
-            return None if x is None or y is None else (x, y)
+            if x is None or y is None:
+                return None
+            # An array without elements is one empty list, or one for each row.
+            return (rows_of(a), rows_of(b)) if self._goes_by_rows and bool(x) != bool(y) else (x, y)
         if isinstance(a, Sequence) and isinstance(b, Sequence) and len(a.shape) == len(b.shape) == 1:
             count = min(len(a.items), len(b.items))
             return (
@@ -341,10 +341,12 @@ class Comparison:
     def _items(self, path: str, suffix: str, a: Items, b: Items) -> Iterator[str]:
         for pair in paired(a, b, named_in(path, suffix), any_vector=Keeps.KINDS not in self._keeps):
             match pair.items, pair.values:
-                case (Scalar(), Scalar()), (Tensor() as x, Tensor() as y):  # Bare numbers have no type.
-                    lines = [f"{pair.path}: {line}" for line in number_differences(x, y, self._criteria)]
+                case (Scalar(), Scalar()), (Tensor() as p, Tensor() as q):  # Bare numbers have no type.
+                    lines = [f"{pair.path}: {line}" for line in number_differences(p, q, self._criteria)]
+                case _, (x, y) if x.size:
+                    lines = list(self._pair(pair.path, x, y))
                 case _:
-                    lines = list(self._pair(pair.path, *pair.values)) if pair.values else []
+                    lines = []
             yield from lines or self._places(pair.path, *pair.items)
 
 
