@@ -375,3 +375,31 @@ def test_axes_that_a_writer_drops_or_adds_are_no_difference(shape, target, cli):
 def test_empty_lists_of_texts_are_matched_by_their_copy(lists, target, cli):
     kind = pa.list_(pa.list_(pa.string()) if lists[0] else pa.string())
     assert_copy_matches(cli, save_table("a.parquet", v=pa.array(lists, kind)), f"b.{target}")
+
+
+def save_times(path, dtype):
+    values = np.array([0, 86_400], f"{dtype[0]}8[s]").astype(dtype)
+    return save_table(path, v=values) if path.endswith(".parquet") else save_array(path, values)
+
+
+@pytest.mark.parametrize("types", [("M8[D]", "M8[ns]"), ("M8[ms]", "M8[ns]"), ("m8[s]", "m8[ms]")], ids=str)
+@pytest.mark.parametrize("suffixes", [("npy", "npy"), ("npy", "npz"), ("parquet", "parquet")], ids=str)
+def test_units_of_time_are_types(types, suffixes, cli):
+    a, b = save_times(f"a.{suffixes[0]}", types[0]), save_times(f"b.{suffixes[1]}", types[1])
+    assert_differ(cli, a, b)
+    assert cli("diff", a, b, "--any-type").status == 0
+
+
+@pytest.mark.parametrize("dtype", ["M8[D]", "M8[s]", "M8[ns]", "m8[D]", "m8[s]"])
+@pytest.mark.parametrize("target", ["parquet", "mat", "h5", "csv"])
+def test_a_unit_that_a_format_forces_is_no_difference(dtype, target, cli):
+    assert_copy_matches(cli, save_times("a.npy", dtype), f"b.{target}")
+
+
+@pytest.mark.parametrize("moments", [[0, 1], [0, 16_000_000]], ids=["winter", "winter and summer"])
+def test_a_zone_matches_only_its_own_offsets(moments, cli):
+    for name, zone in {"a": "America/New_York", "b": "+09:00"}.items():
+        save_table(f"{name}.parquet", k=["a", "b"], t=pa.array(moments, pa.timestamp("s", zone)))
+        assert_copy_matches(cli, f"{name}.parquet", f"{name}.csv")
+    assert_differ(cli, "a.parquet", "b.csv")
+    assert_differ(cli, "b.parquet", "a.csv")

@@ -75,6 +75,7 @@ def _shared(first: Side, second: Side, criteria: Criteria, *, are_alike: bool) -
     sides, either = (first, second), first.holds.keeps | second.holds.keeps
     shared = EVERYTHING if are_alike else first.holds.shared_with(second.holds)
     keeps, layout, attributes = shared.keeps, shared.layout, shared.attributes
+    keeps |= Keeps.FRACTIONAL_TIMES  # As ticks, doubles would seem to have a unit.
     if all(any(isinstance(node, Sparse) for node in stored_nodes(side.root)) for side in sides):
         keeps |= Keeps.SPARSE  # A format may read more than it writes.
     if Keeps.TEXT in keeps:

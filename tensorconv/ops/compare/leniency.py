@@ -27,6 +27,7 @@ from tensorconv.core.tree import (
     as_numbers,
     as_texts,
     as_vector,
+    batches,
     children,
     has_holes,
     is_vector,
@@ -110,6 +111,19 @@ def is_nothing(node: Node) -> bool:
     if isinstance(node, Texts):
         return node.size > 0 and bool((node.lengths.values() < 0).all())
     return node is MISSING or (isinstance(node, Scalar) and math.isnan(node.value))
+
+
+def have_same_offsets(a: Times, b: Times) -> bool:
+    """Text has offsets from UTC, and not the names of zones. A column with several is read as UTC."""
+
+    def offsets(array: Times) -> set[int]:
+        found = set[int]()
+        for batch in batches(times.seconds(array)):
+            moments = np.floor(batch[np.isfinite(batch)]).astype(np.int64)
+            found.update(np.unique(times.utc_offsets(moments, array.zone)).tolist())
+        return found if len(found) < 2 else {0}
+
+    return bool(a.zone and b.zone) and offsets(a) == offsets(b)
 
 
 def _under_heading(lines: Texts, table: Table) -> Table | None:

@@ -40,7 +40,7 @@ from tensorconv.core.tree import (
 )
 from tensorconv.core.wording import spell_shape
 from tensorconv.ops.adapt.fitting import stand_in
-from tensorconv.ops.compare.leniency import as_rows, is_nothing, is_padded, like
+from tensorconv.ops.compare.leniency import as_rows, have_same_offsets, is_nothing, is_padded, like
 from tensorconv.ops.compare.values import (
     Criteria,
     has_nans,
@@ -68,6 +68,7 @@ class Comparison:
         self._holds = holds
         self._keeps = frozenset(shared.keeps)
         self._are_alike = are_alike
+        self._have_types = all(Keeps.TYPES in side.keeps for side in holds)
         self._pads_axes = shared.min_rank > 0
         # Such a format writes each row of an array as a value of its own.
         self._goes_by_rows = Keeps.MIXED_COLUMNS in shared.keeps and any(
@@ -263,9 +264,10 @@ class Comparison:
         elif isinstance(a, Times) and isinstance(b, Times):
             if a.is_duration != b.is_duration:
                 yield f"{kind_of(a)} against {kind_of(b)}"
-            # Text has offsets, and not their names.
-            elif a.zone != b.zone and (Keeps.TYPES in self._keeps or not (a.zone and b.zone)):
+            elif a.zone != b.zone and (Keeps.TYPES in self._keeps or not have_same_offsets(a, b)):
                 yield f"time zone {a.zone or 'none'} against {b.zone or 'none'}"
+            if self._tells_units(a, b) and a.unit != b.unit and self._unit(a, 1) != self._unit(b, 0):
+                yield f"unit {a.unit} against {b.unit}"
             yield from time_differences(a, b, self._criteria)
         elif isinstance(a, Categories) and isinstance(b, Categories):
             if (list(a.labels.values()), a.is_ordered) != (list(b.labels.values()), b.is_ordered):
@@ -283,11 +285,21 @@ class Comparison:
     def _type(self, array: Tensor | Sparse, other: int) -> object:
         """As the other side's format would store it. Text has one type of number, and JSON booleans too."""
         holds, name = self._holds[other], kind_of(array).removesuffix(" sparse")
-        if not all(Keeps.TYPES in side.keeps for side in self._holds):
+        if not self._have_types:
             tells_booleans = self._are_alike or all("bool" in side.dtypes for side in self._holds)
             return name == "bool" and 0 not in array.shape and tells_booleans
         held = (isinstance(array, Sparse) and holds.sparse_dtypes) or holds.dtypes
         return name if name in held else (stand_in(array.dtype, held) or array.dtype).name
+
+    def _tells_units(self, *arrays: Times) -> bool:
+        """Doubles count fractions too, so their unit says nothing."""
+        are_ticks = all(array.counts.dtype.kind == "i" for array in arrays)
+        return are_ticks and self._have_types and not self._criteria.any_type
+
+    def _unit(self, array: Times, other: int) -> str:
+        """As the other side's format would store it. A table has no durations in days, and no times in seconds."""
+        finer = {"D": "s"} if array.is_duration else {"s": "ms"}
+        return finer.get(array.unit, array.unit) if self._holds[other].layout is Layout.TABLE else array.unit
 
     def _tables(self, path: str, a: Table, b: Table) -> Iterator[str]:
         if (
