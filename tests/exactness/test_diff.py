@@ -403,3 +403,21 @@ def test_a_zone_matches_only_its_own_offsets(moments, cli):
         assert_copy_matches(cli, f"{name}.parquet", f"{name}.csv")
     assert_differ(cli, "a.parquet", "b.csv")
     assert_differ(cli, "b.parquet", "a.csv")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        np.array([["2020-01-01", "2020-01-02"], ["NaT", "NaT"], ["2020-01-03", "2020-01-04"]], "M8[s]"),
+        np.array([["a", "b"], ["1", "2"]]),
+        np.array([["a", "b"], ["c", "d"]]),
+        np.array([["a", "1"], ["b", "2"]]),
+        np.array([["1", "2", "3"]]),
+        np.array(["a", "1", "2"]),
+    ],
+    ids=str,
+)
+def test_an_array_of_texts_or_times_is_matched_by_its_cells(cells, cli):
+    assert_copy_matches(cli, save_array("a.npy", cells), "b.csv")
+    assert_differ(cli, save_array("turned.npy", np.flip(cells, -1)), "b.csv")
+    assert_differ(cli, save_array("short.npy", cells[1:]), "b.csv")

@@ -1,7 +1,5 @@
 """Reading a table that we have just written, for --verify. Its outline is known, so nothing is guessed."""
 
-from dataclasses import replace
-
 from tensorconv.core.files.source import Source
 from tensorconv.core.strings import encode
 from tensorconv.core.tree import Contents, Node, Table, Texts, is_vector, shape_of
@@ -18,15 +16,8 @@ def read_back(source: Source, written: Node) -> Contents:
         return TableReader(_layout(source, len(written.columns), has_heading=True), texts).read(as_table=True)
     shape = shape_of(written) or ()
     width = 1 if is_vector(shape) and not written.traits.nested_lists else shape[1]
-    texts = set(range(width)) if width > 1 or isinstance(written, Texts) else set()
-    contents = TableReader(_layout(source, width, has_heading=False), texts).read(as_table=True)
-    if not isinstance(table := contents.root, Table):
-        return contents
-    columns = [column for column in table.columns.values() if isinstance(column, Texts)]
-    cells = Texts.deferred(
-        lambda: (part for column in columns for part in column.batches()), (table.size, width), "F"
-    )
-    return replace(contents, root=cells)
+    texts = set(range(width)) if isinstance(written, Texts) else set()
+    return TableReader(_layout(source, width, has_heading=False), texts).read(as_table=True)
 
 
 def _layout(source: Source, width: int, *, has_heading: bool) -> Layout:
@@ -38,7 +29,7 @@ def _layout(source: Source, width: int, *, has_heading: bool) -> Layout:
     sample = next(fitting, None) or Sample(span, NO_SEPARATOR)
     dialect = Dialect(sample.separator, width)
     if not has_heading:  # Names keep a column that is all empty.
-        return Layout(dialect, span, [str(at) for at in range(width)] * (width > 1), [])
+        return Layout(dialect, span, [f"Var{at + 1}" for at in range(width)] * (width > 1), [])
     heading = sample.rows[0]
     body = span._replace(start=len(encode(sample.text[: heading.end])))
     return Layout(dialect, body, [cell or "" for cell in heading.cells], [])

@@ -29,6 +29,7 @@ from tensorconv.core.tree import (
     as_vector,
     batches,
     children,
+    columns_of,
     has_holes,
     is_vector,
     items_of,
@@ -73,8 +74,8 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
             return _spelled_numbers(as_vector(a) if is_column else a, b.dtype) or a
         case Text(is_string=True), Tensor(size=1) if Keeps.SPELLINGS not in keeps:
             return _spelled_numbers(Texts.of(Strings.of(a.rows), b.shape), b.dtype) or a
-        case Texts(shape=(count,)), Table() if Keeps.SPELLINGS not in keeps and count:
-            return _under_heading(a, b) or a
+        case Texts() | Times(), Table() if Keeps.SPELLINGS not in keeps and a.size:
+            return _in_columns(a, b) or a
         case Sequence(), Tensor() if (
             Keeps.NANS not in keeps and (numbers := as_numbers(a)) and numbers.missing
         ):
@@ -126,12 +127,21 @@ def have_same_offsets(a: Times, b: Times) -> bool:
     return bool(a.zone and b.zone) and offsets(a) == offsets(b)
 
 
-def _under_heading(lines: Texts, table: Table) -> Table | None:
-    """Nothing in one column of text says that its first line is a name. The other side does."""
-    (name,) = lines.rearranged(itemgetter(slice(1))).strings().tolist()
-    if name is None or list(table.columns) != [name]:
+def _in_columns(cells: Texts | Times, table: Table) -> Table | None:
+    """Nothing in text says whether its first line has the names of the columns. The other side does."""
+    columns = [as_vector(cells)] if is_vector(cells.shape) else columns_of(cells)
+    names: list[str | None] = [f"Var{number}" for number in range(1, len(columns) + 1)]
+    if isinstance(cells, Texts) and columns[0].size == table.size + 1:
+        names = (
+            (as_vector(cells) if len(columns) == 1 else cells)
+            .rearranged(itemgetter(slice(1)))
+            .strings()
+            .tolist()
+        )
+        columns = [column.rearranged(itemgetter(slice(1, None))) for column in columns]
+    if names != list(table.columns):
         return None
-    return Table({name: lines.rearranged(itemgetter(slice(1, None)))}, (lines.size - 1,))
+    return Table(dict(zip(table.columns, columns, strict=True)), columns[0].shape[:1])
 
 
 def _spelled_numbers(texts: Texts, dtype: DType) -> Tensor | None:

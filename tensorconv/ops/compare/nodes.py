@@ -114,7 +114,7 @@ class Comparison:
         if isinstance(a, Link) or isinstance(b, Link):
             self._linked.append((path, a, b))
             return
-        if is_table(a) != is_table(b):
+        if is_table(a) != is_table(b) or isinstance(a, Texts) != isinstance(b, Texts):
             a, b = (
                 named_columns(x) if isinstance(x, Tensor) and x.traits.column_names else x for x in (a, b)
             )
