@@ -421,3 +421,24 @@ def test_an_array_of_texts_or_times_is_matched_by_its_cells(cells, cli):
     assert_copy_matches(cli, save_array("a.npy", cells), "b.csv")
     assert_differ(cli, save_array("turned.npy", np.flip(cells, -1)), "b.csv")
     assert_differ(cli, save_array("short.npy", cells[1:]), "b.csv")
+
+
+@pytest.mark.parametrize("keys", [[1, 2], ["a", "b"]], ids=str)
+@pytest.mark.parametrize("order", ["kv", "vk"])
+def test_an_empty_text_is_not_a_missing_one(keys, order, cli):
+    for name, last in {"empty": "", "null": None}.items():
+        columns = {"k": keys, "v": ["x", last]}
+        assert_copy_matches(
+            cli, save_table(f"{name}.parquet", **{key: columns[key] for key in order}), f"{name}.csv"
+        )
+    assert_differ(cli, "empty.parquet", "null.csv")
+    assert_differ(cli, "null.parquet", "empty.csv")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [["a", None], [["a", "b"], [None, None], [None, "c"]], [{"k": "a", "v": "b"}, {"k": None, "v": None}]],
+    ids=str,
+)
+def test_a_row_without_any_text_is_matched_by_its_copy(rows, cli):
+    assert_copy_matches(cli, save_text("a.json", json.dumps(rows)), "b.csv")

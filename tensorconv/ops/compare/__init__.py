@@ -27,6 +27,7 @@ from tensorconv.ops.adapt.files import tables_of
 from tensorconv.ops.adapt.flattening import flattened
 from tensorconv.ops.adapt.layouts import nested
 from tensorconv.ops.adapt.traits import stripped
+from tensorconv.ops.compare.leniency import with_blank_rows_filled
 from tensorconv.ops.compare.nodes import Comparison
 from tensorconv.ops.compare.values import Criteria
 from tensorconv.ops.losses import Losses
@@ -94,6 +95,8 @@ def _restated(root: Node, holds: Holds) -> tuple[Node, dict[str, str]]:
     losses = Losses()
     if holds.layout is Layout.TABLE:
         result = tables_of(root, holds._replace(keeps=holds.keeps | _TABLES), losses, [], may_split=False)
+        if isinstance(result, Record) and Keeps.SPELLINGS not in holds.keeps:
+            result = Record({name: with_blank_rows_filled(node) for name, node in result.fields.items()})
     elif holds.layout is Layout.NESTED:
         result = nested(root, holds, losses)
     else:

@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Set
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
 
 from tensorconv.core.numerals.exactness import Numerals
 from tensorconv.core.strings import Strings
+from tensorconv.core.tensors.rows import masked
 from tensorconv.core.tensors.storage import DType, Shape
 from tensorconv.core.tensors.tensor import Tensor, real_type
 from tensorconv.core.tree import (
@@ -112,6 +114,25 @@ def is_nothing(node: Node) -> bool:
     if isinstance(node, Texts):
         return node.size > 0 and bool((node.lengths.values() < 0).all())
     return node is MISSING or (isinstance(node, Scalar) and math.isnan(node.value))
+
+
+def with_blank_rows_filled(node: Node) -> Node:
+    """In text, a row of nothing but missing strings begins with an empty one."""
+    if isinstance(node, Texts) and is_vector(node.shape):
+        return node.without_missing()
+    if isinstance(node, Texts) and len(node.shape) == 2 and node.has_missing():
+        blank = np.zeros(node.shape, bool)
+        blank[:, 0] = node.lengths.values().max(axis=1) < 0
+        return replace(node, lengths=masked(node.lengths, Tensor.of(blank), 0))
+    if not isinstance(node, Table):
+        return node
+    texts = {key: column for key, column in node.columns.items() if isinstance(column, Texts)}
+    if not texts or len(texts) < len(node.columns) or not all(map(Texts.has_missing, texts.values())):
+        return node
+    key, first = next(iter(texts.items()))
+    lengths = zip(*(batches(column.lengths) for column in texts.values()), strict=True)
+    rows = Tensor.of(np.concatenate([np.max(batch, axis=0) < 0 for batch in lengths]))
+    return replace(node, columns=node.columns | {key: replace(first, lengths=masked(first.lengths, rows, 0))})
 
 
 def have_same_offsets(a: Times, b: Times) -> bool:

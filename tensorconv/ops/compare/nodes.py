@@ -258,9 +258,7 @@ class Comparison:
 
     def _values(self, a: Dense | Sparse, b: Node) -> Iterator[str]:
         if isinstance(a, Texts):
-            sides = a, cast(Texts, b)
-            is_alike = Keeps.SPELLINGS not in self._keeps  # an empty cell and an empty string
-            yield from text_differences(*(map(Texts.without_missing, sides) if is_alike else sides))
+            yield from text_differences(a, cast(Texts, b))
         elif isinstance(a, Times) and isinstance(b, Times):
             if a.is_duration != b.is_duration:
                 yield f"{kind_of(a)} against {kind_of(b)}"
