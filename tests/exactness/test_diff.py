@@ -442,3 +442,10 @@ def test_an_empty_text_is_not_a_missing_one(keys, order, cli):
 )
 def test_a_row_without_any_text_is_matched_by_its_copy(rows, cli):
     assert_copy_matches(cli, save_text("a.json", json.dumps(rows)), "b.csv")
+
+
+def test_the_heading_of_one_column_is_its_name(cli):
+    for name in ("height", "weight", "x"):
+        np.savez(f"{name}.npz", **{name: [1.0, 2.0]})
+    assert_differ(cli, save_text("a.csv", "height\n1\n2\n"), "weight.npz")
+    assert cli("diff", "a.csv", "height.npz").status == cli("diff", "a.csv", "x.npz").status == 0

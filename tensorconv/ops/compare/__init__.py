@@ -122,7 +122,15 @@ def _with_lone_names_alike(a: Node, b: Node) -> tuple[Node, Node]:
     left, right = (_lone_name(side) for side in (a, b))
     if left is None or right is None or left in b.fields or right in a.fields:
         return a, b
-    return a, Record({left if name == right else name: item for name, item in b.fields.items()}, b.traits)
+    x, y = a.fields[left], b.fields[right]
+    headings = x.traits.column_names + y.traits.column_names
+    if len(headings) == 1 and not (is_table(x) or is_table(y)):  # The heading of one column is a name too.
+        return _renamed(a, UNNAMED, headings[0]), _renamed(b, UNNAMED, headings[0])
+    return a, _renamed(b, right, left)
+
+
+def _renamed(record: Record, old: str, new: str) -> Record:
+    return Record({new if name == old else name: item for name, item in record.fields.items()}, record.traits)
 
 
 def _lone_name(record: Record) -> str | None:
