@@ -449,3 +449,14 @@ def test_the_heading_of_one_column_is_its_name(cli):
         np.savez(f"{name}.npz", **{name: [1.0, 2.0]})
     assert_differ(cli, save_text("a.csv", "height\n1\n2\n"), "weight.npz")
     assert cli("diff", "a.csv", "height.npz").status == cli("diff", "a.csv", "x.npz").status == 0
+
+
+@pytest.mark.parametrize("names", [["name", "2020", "2021"], ["0", "1"]], ids=str)
+def test_numbers_as_names_are_compared_as_names(names, cli):
+    columns = {name: ["a", "b"] if name == "name" else [5, 9] for name in names}
+    assert_copy_matches(cli, save_table("a.parquet", **columns), "b.csv")
+    assert cli("diff", "b.csv", "b.csv").status == 0
+    columns["2022"] = columns.pop(names[-1])
+    assert_differ(cli, save_table("renamed.parquet", **columns), "b.csv")
+    assert "'--heading 1' confirms" in cli("convert", "b.csv", "--strict", "-o", "c.csv").err
+    assert is_lossless(cli("convert", "b.csv", "--strict", "--heading", "1", "-o", "c.csv"))

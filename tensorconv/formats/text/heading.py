@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     body: Span
     names: list[str]  # none without a heading
     losses: list[str]
+    doubts: tuple[str, ...] = ()  # on what was read by a guess
 
     def column_names(self, kept: range, notes: list[str]) -> list[str]:
         """A column without a name is called as MATLAB calls it."""
@@ -50,13 +51,16 @@ def find_layout(sample: Sample, heading_rows: int | None, *, wants_names: bool) 
         start = headings[-1].end if headings else sample.rows[0].start
         if len(headings) < heading_rows:
             raise FormatError(f"--heading {heading_rows} is more than its {counted(len(headings), 'row')}")
-    losses = []
+    losses, doubts = [], []
     if skipped := [row for row in sample.rows if row.start < start and row not in headings]:
         where = f"from line {skipped[0].line}: {excerpt(skipped[0].text)}"
         losses.append(f"skipped {counted(len(skipped), 'line')} above the values, {where}")
     if heading_rows is None and headings and any(map(_LIKE_A_VALUE.match, _typed(sample, headings[0]))):
-        losses.append(
-            f"took line {headings[0].line}, {excerpt(headings[0].text)}, for the names of the columns"
+        row = headings[0]
+        lines = f"--lines {row.line}: " * (row is not sample.rows[0])
+        doubts.append(
+            f"took line {row.line}, {excerpt(row.text)}, for the names of the columns, "
+            f"which '{lines}--heading 1' confirms"
         )
     top = [*headings[:1], *[row for row in sample.full if row.start >= start][:1]]
     is_delimited = sample.separator != BLANKS and sample.width > 1
@@ -70,7 +74,7 @@ def find_layout(sample: Sample, heading_rows: int | None, *, wants_names: bool) 
     )
     parts = zip(*(_names(sample, row) for row in headings), strict=True)
     body = sample.span._replace(start=sample.span.start + len(encode(sample.text[:start])))
-    return Layout(dialect, body, ["_".join(filter(None, names)) for names in parts], losses)
+    return Layout(dialect, body, ["_".join(filter(None, names)) for names in parts], losses, tuple(doubts))
 
 
 def _is_padded(row: Row) -> bool:

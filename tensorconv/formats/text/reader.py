@@ -6,6 +6,7 @@ The modules for tables are imported only when a file is no matrix, since they ne
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tensorconv.core.errors import FormatError
 from tensorconv.core.files.source import Source
@@ -80,7 +81,7 @@ def _read(sample: Sample, options: ReadOptions, *, is_announced: bool) -> Conten
     if sample.is_numeric and not (as_table or texts) and layout.body.end > layout.body.start:
         filled = [at for at in range(sample.width) if not sample.is_unused(at)]
         if matrix := read_matrix(layout, layout.without_margins(filled)):
-            return matrix
+            return replace(matrix, changes=[*layout.doubts])
     from tensorconv.formats.text.table import TableReader
 
     reader = TableReader(layout, texts)
@@ -96,7 +97,7 @@ def _read(sample: Sample, options: ReadOptions, *, is_announced: bool) -> Conten
             "each line may be one number with a decimal comma; save the numbers with decimal points, "
             "or read two columns with --heading 0"
         )
-    return contents
+    return replace(contents, changes=[*layout.doubts, *contents.changes])
 
 
 def _without_empty_rows(layout: Layout, first: int | None) -> Layout:
