@@ -460,3 +460,16 @@ def test_numbers_as_names_are_compared_as_names(names, cli):
     assert_differ(cli, save_table("renamed.parquet", **columns), "b.csv")
     assert "'--heading 1' confirms" in cli("convert", "b.csv", "--strict", "-o", "c.csv").err
     assert is_lossless(cli("convert", "b.csv", "--strict", "--heading", "1", "-o", "c.csv"))
+
+
+@pytest.mark.parametrize("target", ["npz", "mat", "json", "pt", "t7", "h5"])
+def test_what_describes_a_picture_is_compared_with_its_copy(target, cli):
+    image = pytest.importorskip("PIL.Image").fromarray(np.eye(2, dtype=np.uint8))
+    for name, colour, author in [("a", 6, "Ann"), ("recoloured", 7, "Ann"), ("signed", 6, "Bob")]:
+        texts = pytest.importorskip("PIL.PngImagePlugin").PngInfo()
+        texts.add_text("Made by", author)
+        image.putpalette([1, 2, 3, 4, 5, colour])
+        image.save(f"{name}.png", pnginfo=texts)
+    assert_copy_matches(cli, "a.png", f"b.{target}")
+    assert_differ(cli, "recoloured.png", f"b.{target}")
+    assert_differ(cli, "signed.png", f"b.{target}")

@@ -79,6 +79,9 @@ def _shared(first: Side, second: Side, criteria: Criteria, *, are_alike: bool) -
     keeps |= Keeps.FRACTIONAL_TIMES  # As ticks, doubles would seem to have a unit.
     if all(any(isinstance(node, Sparse) for node in stored_nodes(side.root)) for side in sides):
         keeps |= Keeps.SPARSE  # A format may read more than it writes.
+    own = first.holds.attributes or second.holds.attributes
+    if own and not all(side.holds.layout.is_one_item for side in sides):
+        keeps, attributes = keeps | either & Keeps.ANY_TEXT, own  # They can be items beside their array.
     if Keeps.TEXT in keeps:
         keeps |= either & Keeps.TEXT_ARRAYS  # which a list of texts can match
     if criteria.arrays_only:

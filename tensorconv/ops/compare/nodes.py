@@ -341,6 +341,8 @@ class Comparison:
             *zip(a, a, strict=True),
             *zip(a, self._holds[1].names.valid(a), strict=True),
             *zip(self._holds[0].names.valid(b), b, strict=True),
+            *((name, _repaired_steps(name, self._holds[1])) for name in a),
+            *((_repaired_steps(name, self._holds[0]), name) for name in b),
         ):
             if x in unmatched and y in free:
                 partners[x] = y
@@ -358,6 +360,11 @@ class Comparison:
                 case _:
                     lines = []
             yield from lines or self._places(pair.path, *pair.items)
+
+
+def _repaired_steps(path: str, holds: Holds) -> str:
+    """For the dotted name of an item that lies nested in its file."""
+    return ".".join(map(holds.names.repair, path.split(".")))
 
 
 def _has_class_of_its_kind(node: Node) -> bool:
