@@ -1,7 +1,9 @@
 """The `diff` command's work: two files of any formats, compared."""
 
+import os
+
 from tensorconv import registry
-from tensorconv.core.errors import blaming
+from tensorconv.core.errors import TensorconvError, blaming
 from tensorconv.core.running import progress
 from tensorconv.core.running.scope import job_scope
 from tensorconv.core.tree import total_bytes
@@ -14,6 +16,8 @@ from tensorconv.ops.prepare import prepared, read_options
 
 @job_scope()
 def diff(first: str, second: str, criteria: Criteria, options: Options) -> list[str]:
+    for path in filter(os.path.isdir, (first, second)):
+        raise TensorconvError(registry.foreign_folder(path) or "is a directory; name a file in it", path)
     documents = [open_document(path, options=read_options(options)) for path in (first, second)]
     refuse_idle_options(read_options(options), [one.format for one in documents], documents[0].name)
     a, b = (_side(document, options) for document in documents)

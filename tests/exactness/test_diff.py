@@ -473,3 +473,13 @@ def test_what_describes_a_picture_is_compared_with_its_copy(target, cli):
     assert_copy_matches(cli, "a.png", f"b.{target}")
     assert_differ(cli, "recoloured.png", f"b.{target}")
     assert_differ(cli, "signed.png", f"b.{target}")
+
+
+def test_arrays_is_refused_where_it_would_compare_nothing(cli):
+    done = cli("diff", "--arrays", save_text("a.json", '{"a":1}'), save_text("b.json", '{"a":2}'))
+    assert done.status == 2 and "--arrays finds no array" in done.err
+
+
+def test_a_directory_is_refused_without_the_options_of_convert(cli):
+    done = cli("diff", save_text("a.json", "[1]"), ".")
+    assert done.status == 2 and done.err.endswith("is a directory; name a file in it\n")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from collections.abc import Sequence as Listed
 from typing import NamedTuple
 
-from tensorconv.core.errors import LossError
+from tensorconv.core.errors import LossError, TensorconvError
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tree import (
     UNNAMED,
@@ -57,6 +57,8 @@ def differences(first: Side, second: Side, criteria: Criteria, *, are_alike: boo
     if criteria.arrays_only:
         a, b = (Record({k: v for k, v in variables(side).items() if _is_data(v)}) for side in (a, b))
         a_lacks = b_lacks = {}
+        if not (a.fields or b.fields):
+            raise TensorconvError("--arrays finds no array in either; leave it out")
     for name, kind in (a_lacks | b_lacks).items():
         both = name in a_lacks and name in b_lacks
         yield (
