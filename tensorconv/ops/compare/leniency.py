@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import replace
 from operator import itemgetter
+from typing import cast
 
 import numpy as np
 
@@ -73,9 +74,9 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
                 a.size,
                 1,
             )  # Texts get a line each, however they lie.
-            return _spelled_numbers(as_vector(a) if is_column else a, b.dtype) or a
+            return _spelled_numbers(a, b.dtype, b.shape if is_column else a.shape) or a
         case Text(is_string=True), Tensor(size=1) if Keeps.SPELLINGS not in keeps:
-            return _spelled_numbers(Texts.of(Strings.of(a.rows), b.shape), b.dtype) or a
+            return _spelled_numbers(Texts.of(Strings.of(a.rows)), b.dtype, b.shape) or a
         case Texts() | Times(), Table() if Keeps.SPELLINGS not in keeps and a.size:
             return _in_columns(a, b) or a
         case Sequence(), Tensor() if (
@@ -153,45 +154,39 @@ def _in_columns(cells: Texts | Times, table: Table) -> Table | None:
     columns = [as_vector(cells)] if is_vector(cells.shape) else columns_of(cells)
     names: list[str | None] = [f"Var{number}" for number in range(1, len(columns) + 1)]
     if isinstance(cells, Texts) and columns[0].size == table.size + 1:
-        names = (
-            (as_vector(cells) if len(columns) == 1 else cells)
-            .rearranged(itemgetter(slice(1)))
-            .strings()
-            .tolist()
-        )
+        names = [cast(Texts, column.rearranged(itemgetter(0))).strings().tolist()[0] for column in columns]
         columns = [column.rearranged(itemgetter(slice(1, None))) for column in columns]
     if names != list(table.columns):
         return None
     return Table(dict(zip(table.columns, columns, strict=True)), columns[0].shape[:1])
 
 
-def _spelled_numbers(texts: Texts, dtype: DType) -> Tensor | None:
+def _spelled_numbers(texts: Texts, dtype: DType, shape: Shape) -> Tensor | None:
     """The values that a reader of text takes these cells for. None if it would leave one as text."""
     words = [(text or "").strip().lower() or "nan" for text in texts.strings().tolist()]
-    if dtype.kind == "b":
-        are_truths = set(words) <= {"true", "false"}
-        return (
-            Tensor.of(np.array([word == "true" for word in words]).reshape(texts.shape))
-            if are_truths
-            else None
-        )
     if not words or not all(map(_NUMERAL.fullmatch, words)):
         return None
-    parse = {"i": int, "u": int, "c": _complex}.get(dtype.kind, float)
+    parse = _PARSERS[dtype.kind]
     try:
-        numbers = np.array(list(map(parse, words)), dtype if parse is int else None)
+        numbers = np.array(list(map(parse, words)), None if dtype.kind in "fc" else dtype)
     except (ValueError, OverflowError):
         return None
     data, offsets, _ = Strings.of(words)
     cells = Numerals(data, offsets[:-1], offsets[1:])
-    if len(cells.codes()) or (
-        parse is float and (len(cells.out_of_range(numbers)) or len(cells.rounded_integers(numbers)))
-    ):
-        return None
-    return Tensor.of(numbers.reshape(texts.shape))
+    is_inexact = parse is float and len(cells.out_of_range(numbers)) + len(cells.rounded_integers(numbers))
+    return None if is_inexact or len(cells.codes()) else Tensor.of(numbers.reshape(shape))
 
 
 def _complex(word: str) -> complex:
     if re.search(r"(?<![.\d])\d{16}|e[-+]?\d{3}", word):  # A double may not hold it.
         raise ValueError
     return complex(re.sub(r"(?<=[\d.])i", "j", word))
+
+
+_PARSERS: dict[str, Callable[[str], complex]] = {
+    "b": ("false", "true").index,
+    "i": int,
+    "u": int,
+    "f": float,
+    "c": _complex,
+}

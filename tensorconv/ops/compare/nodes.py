@@ -69,7 +69,7 @@ class Comparison:
         self._keeps = frozenset(shared.keeps)
         self._are_alike = are_alike
         self._have_types = all(Keeps.TYPES in side.keeps for side in holds)
-        self._pads_axes = shared.min_rank > 0
+        self._min_rank, self._pads_axes = shared.min_rank, shared.min_rank > 0
         # Such a format writes each row of an array as a value of its own.
         self._goes_by_rows = Keeps.MIXED_COLUMNS in shared.keeps and any(
             side.layout is Layout.TABLE for side in holds
@@ -169,8 +169,8 @@ class Comparison:
             return True
         if Keeps.KINDS in self._keeps:
             return self._pads_axes and is_padded(x, y)
-        # Lists in lists stay as they are, but in a table of single cells.
-        if (a if len(x) > len(y) else b).traits.nested_lists and Keeps.NESTED_COLUMNS in self._keeps:
+        # Lists in lists stay as they are, but in a format of nothing but matrices.
+        if (a if len(x) > len(y) else b).traits.nested_lists and self._min_rank < 2:
             return False
         return is_padded(x, y) or (self._goes_by_rows and x[:1] == y[:1] and is_padded(x[1:], y[1:]))
 
