@@ -50,6 +50,10 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
     match a, b:
         case Text(is_string=True), Texts(size=1) if not b.traits.cls:
             return Texts.of(Strings.of(a.rows), () if b.traits.nested_lists else b.shape)
+        case Sequence(shape=(*outer, 1, last) | (*outer, last, 1)), Texts() if (
+            Keeps.KINDS not in keeps and len(b.shape) == len(outer) + 1 > 1
+        ):  # The last two axes of a grid are one list, if they are a vector.
+            return as_texts(replace(a, shape=(*outer, last))) or a
         case Sequence(), Texts() if not b.traits.cls:
             return as_texts(a) or (a if a.items else Texts.of(Strings.of([]), a.shape))
         case Sequence(shape=(_,)), Record() if has_holes(a.items) or (

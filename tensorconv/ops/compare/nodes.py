@@ -29,6 +29,7 @@ from tensorconv.core.tree import (
     Times,
     Unreadable,
     is_table,
+    is_vector,
     joined,
     kind_of,
     named_columns,
@@ -167,6 +168,8 @@ class Comparison:
         x, y = (side.shape if isinstance(side, Table) else shape_of(side) or () for side in (a, b))
         if x == y or isinstance(a, Text):
             return True
+        if isinstance(a, Texts) and not all(Keeps.TEXT_ARRAYS in side.keeps for side in self._holds):
+            return is_vector(x) and is_vector(y) and math.prod(x) == math.prod(y)  # which is one list there
         if Keeps.KINDS in self._keeps:
             return self._pads_axes and is_padded(x, y)
         # Lists in lists stay as they are, but in a format of nothing but matrices.
