@@ -469,7 +469,7 @@ def test_what_describes_a_picture_is_compared_with_its_copy(target, cli):
         texts = pytest.importorskip("PIL.PngImagePlugin").PngInfo()
         texts.add_text("Made by", author)
         image.putpalette([1, 2, 3, 4, 5, colour])
-        image.save(f"{name}.png", pnginfo=texts)
+        image.save(f"{name}.png", pnginfo=texts, dpi=(72, 72))
     assert_copy_matches(cli, "a.png", f"b.{target}")
     assert_differ(cli, "recoloured.png", f"b.{target}")
     assert_differ(cli, "signed.png", f"b.{target}")

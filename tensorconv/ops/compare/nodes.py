@@ -267,7 +267,7 @@ class Comparison:
                 yield f"{kind_of(a)} against {kind_of(b)}"
             elif a.zone != b.zone and (Keeps.TYPES in self._keeps or not have_same_offsets(a, b)):
                 yield f"time zone {a.zone or 'none'} against {b.zone or 'none'}"
-            if self._tells_units(a, b) and a.unit != b.unit and self._unit(a, 1) != self._unit(b, 0):
+            if self._tells_units(a, b) and {a.unit, self._unit(a, 1)}.isdisjoint({b.unit, self._unit(b, 0)}):
                 yield f"unit {a.unit} against {b.unit}"
             yield from time_differences(a, b, self._criteria)
         elif isinstance(a, Categories) and isinstance(b, Categories):
@@ -276,9 +276,13 @@ class Comparison:
             yield from text_differences(a.texts(), b.texts())
         else:
             assert isinstance(a, Tensor | Sparse) and isinstance(b, Tensor | Sparse)
-            is_alike = self._criteria.any_type or kind_of(a) == kind_of(b)
-            if not is_alike and self._type(a, 1) != self._type(b, 0):
-                yield f"type {kind_of(a).removesuffix(' sparse')} against {kind_of(b).removesuffix(' sparse')}"
+            x, y = (kind_of(side).removesuffix(" sparse") for side in (a, b))
+            if (
+                x != y
+                and not self._criteria.any_type
+                and {x, self._type(a, 1)}.isdisjoint({y, self._type(b, 0)})
+            ):
+                yield f"type {x} against {y}"
             if self._tells_nulls and a.traits.real_nans != b.traits.real_nans and has_nans(a) and has_nans(b):
                 yield "null against NaN" if b.traits.real_nans else "NaN against null"
             yield from number_differences(a, b, self._criteria)
