@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import scipy.io
 
 from tests.exactness.columns import rows_of
 from tests.exactness.sampling import some_of
@@ -483,3 +484,12 @@ def test_arrays_is_refused_where_it_would_compare_nothing(cli):
 def test_a_directory_is_refused_without_the_options_of_convert(cli):
     done = cli("diff", save_text("a.json", "[1]"), ".")
     assert done.status == 2 and done.err.endswith("is a directory; name a file in it\n")
+
+
+@pytest.mark.parametrize("shape", [(1,), (1, 2), (2, 1, 2), (2, 1, 1)], ids=str)
+def test_the_axes_of_texts_that_become_lists_are_no_difference(shape, cli):
+    texts = np.array(list("abcd")[: math.prod(shape)], object).reshape(shape)
+    scipy.io.savemat("a.mat", {"v": texts})
+    assert_copy_matches(cli, "a.mat", "b.json")
+    if texts.size in shape:  # Of any other, the loss of the shape is reported.
+        assert_copy_matches(cli, save_text("c.json", json.dumps(texts.tolist())), "d.t7")
