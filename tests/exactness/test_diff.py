@@ -493,3 +493,10 @@ def test_the_axes_of_texts_that_become_lists_are_no_difference(shape, cli):
     assert_copy_matches(cli, "a.mat", "b.json")
     if texts.size in shape:  # Of any other, the loss of the shape is reported.
         assert_copy_matches(cli, save_text("c.json", json.dumps(texts.tolist())), "d.t7")
+
+
+@pytest.mark.parametrize("target", ["csv", "mat", "json"])
+def test_a_text_with_a_nul_is_matched_by_its_copy(target, cli):
+    texts = [["first" * 10, "second"], ["a\0b", "c"]]
+    assert_copy_matches(cli, save_array("a.npy", np.array(texts)), f"b.{target}")
+    assert_differ(cli, save_array("other.npy", np.array([texts[0], ["ab", "c"]])), f"b.{target}")

@@ -86,6 +86,7 @@ def _shared(first: Side, second: Side, criteria: Criteria, *, are_alike: bool) -
         keeps, attributes = keeps | either & Keeps.ANY_TEXT, own  # They can be items beside their array.
     if Keeps.TEXT in keeps:
         keeps |= either & Keeps.TEXT_ARRAYS  # which a list of texts can match
+        keeps |= Keeps.NUL_TEXT  # which is read from formats that it is not written to
     if criteria.arrays_only:
         keeps, layout, attributes = keeps & ~Keeps.ATTRIBUTES, Layout.ONE, None
     elif layout is not Layout.NESTED and any(
