@@ -71,10 +71,9 @@ class Comparison:
         self._are_alike = are_alike
         self._have_types = all(Keeps.TYPES in side.keeps for side in holds)
         self._min_rank, self._pads_axes = shared.min_rank, shared.min_rank > 0
-        # Such a format writes each row of an array as a value of its own.
-        self._goes_by_rows = Keeps.MIXED_COLUMNS in shared.keeps and any(
-            side.layout is Layout.TABLE for side in holds
-        )
+        is_tabular = any(side.layout is Layout.TABLE for side in holds)
+        self._has_rows = is_tabular and Keeps.NESTED_COLUMNS in shared.keeps  # which can be arrays themselves
+        self._goes_by_rows = is_tabular and Keeps.MIXED_COLUMNS in shared.keeps  # even for a lone array
         self._criteria = criteria
         # A format that reads null as NaN marks its real NaNs, which counts between two files of it.
         self._tells_nulls = Keeps.NANS in shared.keeps and not any(Keeps.NANS in side.keeps for side in holds)
@@ -172,10 +171,11 @@ class Comparison:
             return is_vector(x) and is_vector(y) and math.prod(x) == math.prod(y)  # which is one list there
         if Keeps.KINDS in self._keeps:
             return self._pads_axes and is_padded(x, y)
-        # Lists in lists stay as they are, but in a format of nothing but matrices.
-        if (a if len(x) > len(y) else b).traits.nested_lists and self._min_rank < 2:
+        is_listed = (a if len(x) > len(y) else b).traits.nested_lists
+        if is_listed and self._min_rank < 2:  # Only a format of nothing but matrices changes lists in lists.
             return False
-        return is_padded(x, y) or (self._goes_by_rows and x[:1] == y[:1] and is_padded(x[1:], y[1:]))
+        is_column = self._has_rows and (is_listed or self._goes_by_rows) and x[:1] == y[:1]
+        return is_padded(x, y) or (is_column and is_padded(x[1:], y[1:]))
 
     def _rows(self, a: Node, b: Node) -> tuple[Items, Items] | None:
         """The two as lists, where a format has only one kind of list. One of Lua's also ends at its last item."""
