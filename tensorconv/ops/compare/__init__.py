@@ -88,8 +88,9 @@ def _shared(first: Side, second: Side, criteria: Criteria, *, are_alike: bool) -
         keeps |= either & Keeps.TEXT_ARRAYS  # which a list of texts can match
         keeps |= Keeps.NUL_TEXT  # which is read from formats that it is not written to
     if criteria.arrays_only:
-        keeps, layout, attributes = keeps & ~Keeps.ATTRIBUTES, Layout.ONE, None
-    elif layout is not Layout.NESTED and any(
+        plain = keeps & ~Keeps.ATTRIBUTES & ~Keeps.ANY_CLASS
+        return shared._replace(keeps=plain, layout=Layout.ONE, attributes=None, classes=())
+    if layout is not Layout.NESTED and any(
         side.holds.layout is Layout.TABLE or is_table(side.root) for side in sides
     ):
         layout = Layout.TABLE
