@@ -438,7 +438,13 @@ def test_an_empty_text_is_not_a_missing_one(keys, order, cli):
 
 @pytest.mark.parametrize(
     "rows",
-    [["a", None], [["a", "b"], [None, None], [None, "c"]], [{"k": None, "v": None}, {"k": "a", "v": "b"}]],
+    [
+        ["a", None],
+        [["a", "b"]],
+        [["1", "2"]],
+        [["a", "b"], [None, None], [None, "c"]],
+        [{"k": None, "v": None}, {"k": "a", "v": "b"}],
+    ],
     ids=str,
 )
 def test_a_row_without_any_text_is_matched_by_its_copy(rows, cli):

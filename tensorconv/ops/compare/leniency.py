@@ -74,10 +74,7 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
         case Times(), Texts() if Keeps.SPELLINGS not in keeps:
             return times.spelled(a)
         case Texts(), Tensor() if Keeps.SPELLINGS not in keeps:
-            is_column = is_vector(a.shape) and b.shape == (
-                a.size,
-                1,
-            )  # Texts get a line each, however they lie.
+            is_column = _is_list(a) and b.shape == (a.size, 1)
             return _spelled_numbers(a, b.dtype, b.shape if is_column else a.shape) or a
         case Text(is_string=True), Tensor(size=1) if Keeps.SPELLINGS not in keeps:
             return _spelled_numbers(Texts.of(Strings.of(a.rows)), b.dtype, b.shape) or a
@@ -123,7 +120,7 @@ def is_nothing(node: Node) -> bool:
 
 def with_blank_rows_filled(node: Node) -> Node:
     """In text, a row of nothing but missing strings begins with an empty one."""
-    if isinstance(node, Texts) and is_vector(node.shape):
+    if isinstance(node, Texts) and _is_list(node):
         return node.without_missing()
     if isinstance(node, Texts) and len(node.shape) == 2 and node.has_missing():
         blank = np.zeros(node.shape, bool)
@@ -153,9 +150,14 @@ def have_same_offsets(a: Times, b: Times) -> bool:
     return bool(a.zone and b.zone) and offsets(a) == offsets(b)
 
 
+def _is_list(cells: Dense) -> bool:
+    """Whether text has a line for each element. Lists in lists keep their rows."""
+    return len(cells.shape) < 2 or (is_vector(cells.shape) and not cells.traits.nested_lists)
+
+
 def _in_columns(cells: Texts | Times, table: Table) -> Table | None:
     """Nothing in text says whether its first line has the names of the columns. The other side does."""
-    columns = [as_vector(cells)] if is_vector(cells.shape) else columns_of(cells)
+    columns = [as_vector(cells)] if _is_list(cells) else columns_of(cells)
     names: list[str | None] = [f"Var{number}" for number in range(1, len(columns) + 1)]
     if isinstance(cells, Texts) and columns[0].size == table.size + 1:
         names = [cast(Texts, column.rearranged(itemgetter(0))).strings().tolist()[0] for column in columns]
