@@ -342,3 +342,8 @@ def test_a_missing_string_that_comes_back_empty_is_reported(second, output, is_l
 def test_colour_codes_in_a_small_table(cli):
     Path("a.csv").write_text("a,b\n1,\x1b[31mx\n")
     assert cli("convert", "a.csv", "--to", "json", "-o", "-").json() == [{"a": 1, "b": "\x1b[31mx"}]
+
+
+def test_an_empty_last_cell_after_a_quoted_one_is_missing():
+    Path("a.csv").write_text('k,v\na,b\n"x,y",\n')
+    assert tensorconv.load("a.csv")["v"] == ["b", None]

@@ -49,6 +49,8 @@ def split_tidy(block: Block, dialect: Dialect) -> list[ArrowArray] | None:
             return None
         if not has_quotes:
             data, separator = b"".join([b"\t".join(line.split()) + b"\n" for line in data.splitlines()]), "\t"
+    if data.endswith(separator.encode()):  # After a quoted cell, Arrow would take the empty last one for "".
+        data += b"\n"
     names = [str(number) for number in range(dialect.width)]
     try:
         table = csv.read_csv(

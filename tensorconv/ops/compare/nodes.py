@@ -219,7 +219,8 @@ class Comparison:
         name, x, y = path or "the top level", a.traits, b.traits
         # A writer gives an array or a table the class that its system has for that kind.
         own, plain = (a, b) if x.cls else (b, a)
-        is_implied = not (self._are_alike or plain.traits.cls) and _has_class_of_its_kind(own)
+        is_type = self._are_alike and self._holds[0].classes_are_types and not self._criteria.any_type
+        is_implied = not (is_type or plain.traits.cls) and _has_class_of_its_kind(own)
         is_in_items = Keeps.KINDS not in self._keeps and {type(a), type(b)} == {Sequence, Table}
         if x.cls != y.cls and not (is_in_items or is_implied):
             names = [t.cls.name if t.cls else "none" for t in (x, y)]
