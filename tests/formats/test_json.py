@@ -259,7 +259,7 @@ def test_a_key_that_is_used_twice_loses_nothing(suffix, cli):
         (b'# cars\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', "line 1, column 1: JSON has no comments"),
         (b'{"a": 1}\n7\n', "use --from jsonl"),
         (b'{"a":\n"caf\xe9"}', "line 2 is not UTF-8"),
-        (b"[" * 5000, "nested more than"),
+        (b"[" * 50_000, "nested more than"),
         (b'{"a": 123456789012345678901234567890}', "no type holds"),
     ],
 )
