@@ -10,7 +10,7 @@ from tensorconv.formats import ReadOptions
 from tensorconv.ops.inputs import Document
 from tensorconv.ops.losses import Losses
 from tensorconv.ops.options import TRANSFORMS, Options, gathers, line_range, patterns, renamings
-from tensorconv.ops.tabulate import tables_and_arrays, tabulated, with_series
+from tensorconv.ops.tabulate import tabulated, with_series
 from tensorconv.registry import Format
 from tensorconv.registry.holds import Keeps, Layout
 
@@ -109,9 +109,15 @@ def shaped(
     into_table = bool(target and target.holds and target.holds.layout is Layout.TABLE)
     if options.get("table"):
         root = tabulated(root, losses)
-    elif into_table and options.get("slice"):
-        found = tables_and_arrays(root, makes_tables=True)
-        root = Record(found) if any(map(is_table, found.values())) else root
+    elif into_table and (
+        options.get("slice") or options.get("rescale") == "auto"
+    ):  # They go by rows or columns.
+        from tensorconv.ops.adapt.files import tables_in
+
+        found = tables_in(root, own := Losses(), makes_tables=True)
+        if any(map(is_table, found.values())):
+            root = Record(found)
+            losses.include(own)
     if any(map(options.get, TRANSFORMS)):
         from tensorconv.ops.transform import transform
 

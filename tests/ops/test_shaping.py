@@ -541,8 +541,10 @@ def test_null_and_nan_stay_apart_whichever_input_comes_first(lasts, wrap, cli):
         pq.write_table(pa.table({"v": column}), f"{name}.parquet")
     done = cli("convert", "a.parquet", "b.parquet", "--concat", "-o", "out.parquet")
     if wrap is not list and 2.5 not in lasts:  # One array cannot hold both.
-        assert done.status == 2 and "or write JSON" in done.err
-        return
+        assert "nulls beside NaNs" in done.err
+        columns = [wrap([1.5, np.nan])] * 2
+    else:
+        assert done.err == ""
     assert str(pq.read_table("out.parquet")["v"].to_pylist()) == str(columns[0] + columns[1])
 
 
@@ -566,3 +568,32 @@ def test_a_column_that_is_text_in_one_file_is_text_in_all(cells, are_large, cli)
     with thresholds.forced(all_are_large=are_large):
         assert cli("convert", "a.csv", "b.csv", "--concat", "--strict", "-o", "out.parquet").status == 0
     assert pq.read_table("out.parquet")["code"].to_pylist() == cells
+
+
+def test_a_single_value_of_one_input_is_matched_with_a_column_of_another(table):
+    Path("b.csv").write_text("a,k,x,n\n5,6,7,u\n")
+    paths = [*write_json(a={"s": [{"a": 1, "n": "p"}], "k": 2, "x": 3}), "b.csv"]
+    assert table(*paths, "--concat") == {
+        "file": paths,
+        "a": [1, 5],
+        "n": ["p", "u"],
+        "k": [2, 6],
+        "x": [3, 7],
+    }
+    joined = table("b.csv", *write_json(c={"x": {"a": 8}, "a": 9}), "--concat")
+    assert (joined["x.a"], joined["a"]) == ([5, 8], [None, 9])
+
+
+def test_nans_and_nulls_are_stacked_as_one_array(cli):
+    for name, last in {"a": np.nan, "b": None}.items():
+        pq.write_table(pa.table({"v": [1.5, last]}), f"{name}.parquet")
+    assert cli("convert", "a.parquet", "b.parquet", "--stack", "--strict", "-o", "out.npy").status == 0
+    assert_same(np.load("out.npy"), np.array([[1.5, np.nan]] * 2))
+
+
+def test_a_field_beside_a_null_is_picked_from_many_inputs(table, cli):
+    for name in "ab":
+        Path(f"{name}.jsonl").write_text('{"p":{"x":1}}\n{"p":null}\n')
+    assert table("a.jsonl", "b.jsonl", "--concat", "--var", "p.*.x")["p.x"] == [1, None] * 2
+    done = cli("convert", "a.jsonl", "--var", "p.x", "--var", "p", "--to", "jsonl", "-o", "-")
+    assert done.out == Path("a.jsonl").read_text()

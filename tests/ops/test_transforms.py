@@ -6,6 +6,7 @@ import pickle
 from fractions import Fraction
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -348,3 +349,41 @@ def test_long_integers_are_rescaled_by_their_exact_differences(dtype, low):
     np.save("a.npy", np.array([low, low + 1, low + 2], dtype))
     assert tensorconv.load("a.npy", rescale="auto").tolist() == [0, 128, 255]
     assert tensorconv.load("a.npy", rescale=f"{low + 1},{low + 2}").tolist() == [0, 0, 255]
+
+
+def test_a_list_of_bare_numbers_beside_an_array_is_passed_by_though_it_has_a_gap(cli):
+    Path("a.pkl").write_bytes(pickle.dumps({"shape": [None, 784], "w": np.ones(2)}))
+    done = cli("convert", "a.pkl", "--dtype", "uint8", "--to", "json", "-o", "-")
+    assert done.json() == {"shape": [None, 784], "w": [1, 1]}
+
+
+def test_columns_that_numbers_name_have_a_range_each(cli):
+    Path("a.json").write_text('[{"2019":1,"2020":100},{"2019":2,"2020":200}]')
+    assert cli("convert", "a.json", "--rescale", "auto", "--to", "csv", "-o", "-").out.endswith(
+        "0,0\n255,255\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "options"), [([2**60 + 1, -9], ["int64"]), ([1, 2], ["int16", "--lossy"])], ids=str
+)
+def test_integers_keep_their_fill_value_among_integers(values, options, cli):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("x", data=values).attrs["_FillValue"] = -9
+    assert cli("convert", "a.h5", "--strict", "--dtype", *options, "-o", "b.h5").status == 0
+    with h5py.File("b.h5") as file:
+        assert (file["x"][()].tolist(), file["x"].attrs["_FillValue"]) == (values, -9)
+
+
+def test_a_slice_into_a_table_reports_what_the_whole_would(cli):
+    records = np.array([[(1.0,), (2.0,)], [(3.0,), (4.0,)]], [("v", object)])
+    scipy.io.savemat("a.mat", {"s": records})
+    whole, part = (
+        cli("convert", "a.mat", *options, "-o", "a.csv").err for options in ([], ["--slice", ":2"])
+    )
+    assert "2x2" in whole and part == whole
+
+
+def test_squeeze_drops_every_axis_of_length_one_within_the_rows(cli):
+    Path("a.jsonl").write_text('{"a":[[1]],"b":[[1,2]]}\n')
+    assert cli("convert", "a.jsonl", "--squeeze", "--to", "jsonl", "-o", "-").out == '{"a":1,"b":[1,2]}\n'

@@ -10,7 +10,7 @@ from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tensors.tensor import Tensor
 
 _SCALE, _OFFSET, _UNSIGNED = "scale_factor", "add_offset", "_Unsigned"
-FILLS = "_FillValue", "missing_value"
+SCALINGS, FILLS = (_SCALE, _OFFSET, _UNSIGNED), ("_FillValue", "missing_value")
 
 
 def unpacked(name: str, tensor: Tensor) -> Tensor:
@@ -44,5 +44,5 @@ def unpacked(name: str, tensor: Tensor) -> Tensor:
             values = values * own.get(_SCALE, [1])[0] + own.get(_OFFSET, [-0.0])[0]
         return np.where(is_missing, np.nan, values).astype(dtype, copy=False)
 
-    rest = {key: item for key, item in attributes.items() if key not in (_SCALE, _OFFSET, *FILLS, _UNSIGNED)}
+    rest = {key: item for key, item in attributes.items() if key not in SCALINGS + FILLS}
     return replace(tensor.mapped(dtype, unpack), traits=tensor.traits._replace(attributes=rest))

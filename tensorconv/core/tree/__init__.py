@@ -61,7 +61,7 @@ from tensorconv.core.tree.columns import (
     taken,
 )
 from tensorconv.core.tree.from_numpy import is_number, node_for
-from tensorconv.core.tree.joining import joined_arrays
+from tensorconv.core.tree.joining import joined_arrays, meanings_of_nan
 from tensorconv.core.tree.kinds import kind_of, shape_of
 from tensorconv.core.tree.links import with_links_resolved
 from tensorconv.core.tree.lists import (
@@ -238,6 +238,7 @@ __all__ = [
     "kind_of",
     "list_of",
     "list_of_numbers",
+    "meanings_of_nan",
     "merged",
     "mixed_kinds",
     "named_among",

@@ -26,9 +26,7 @@ def joined_arrays(arrays: list[Any], shape: Shape) -> Dense | None:
         first = replace(first, traits=first.traits._replace(cls=None, native=None))
     match first:
         case Tensor():
-            if len(meanings := meanings_of_nan(arrays)) > 1:
-                return None
-            numbers, real_nans = _numbers(arrays, shape), True in meanings
+            numbers, real_nans = _numbers(arrays, shape), True in meanings_of_nan(arrays)
             is_same = real_nans == first.traits.real_nans
             return numbers and replace(
                 numbers, traits=first.traits if is_same else first.traits._replace(real_nans=real_nans)

@@ -59,13 +59,19 @@ def arrays_of(
 def tables_of(
     root: Node, holds: Holds, losses: Losses, changes: list[str], *, may_split: bool
 ) -> Node | None:
-    root = stripped("", with_series(root, losses), losses)
-    found = tables_and_arrays(root, makes_tables=not may_split)
-    _note_containers("", root, found, losses)
+    found = tables_in(root, losses, makes_tables=not may_split)
     files = _as_files(_data(found, losses, with_texts=may_split, stand_ins=(Scalar, Text)), holds, losses)
     if not isinstance(files, Record):
         return files
     return rebuilt("", files, lambda name, node: in_cells(name, node, holds.keeps, losses, changes))
+
+
+def tables_in(root: Node, losses: Losses, *, makes_tables: bool) -> dict[str, Node]:
+    """As `tables_and_arrays`, with the notes on all that lay around them."""
+    root = stripped("", with_series(root, losses), losses)
+    found = tables_and_arrays(root, makes_tables=makes_tables)
+    _note_containers("", root, found, losses)
+    return found
 
 
 def _with_matrix(node: Node) -> Node:

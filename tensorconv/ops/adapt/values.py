@@ -1,9 +1,9 @@
 """Text, times and categories in the nearest form that a format has."""
 
+import math
 from collections.abc import Set
 from dataclasses import replace
-from operator import itemgetter
-from typing import assert_never
+from typing import assert_never, cast
 
 import numpy as np
 
@@ -12,13 +12,16 @@ from tensorconv.core.strings import Strings, encode
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
     Categories,
+    Each,
     Node,
+    RaggedColumn,
     Sequence,
     Text,
     Texts,
     Times,
     as_list,
     as_numbers,
+    as_vector,
     times,
     with_traits,
 )
@@ -122,11 +125,20 @@ class PlainerValues:
         if Keeps.TEXT_ARRAYS in self._keeps and is_fit:
             return texts
         listed = as_list(texts)
-        if texts.traits.nested_lists and len(texts.shape) > 1 and Keeps.GRIDS not in self._keeps:
-            rows = (texts.rearranged(itemgetter(at)) for at in range(texts.shape[0]))
-            return Sequence.of(
-                self._texts(f"{path}.{n}", row, checked=is_fit) for n, row in enumerate(rows, 1)
-            )
+        if (
+            texts.traits.nested_lists
+            and len(texts.shape) > 1
+            and texts.size
+            and Keeps.GRIDS not in self._keeps
+        ):
+            flat = self._texts(path, cast(Texts, as_vector(texts)), checked=is_fit)
+            assert isinstance(flat, Sequence)
+            items = flat.items
+            for axis in range(len(texts.shape) - 1, 0, -1):
+                items = RaggedColumn.of(
+                    Each.LIST, np.full(math.prod(texts.shape[:axis]), texts.shape[axis]), items
+                )
+            return Sequence.of(items)
         if texts.shape in ((), (1, 1)) and not texts.traits.nested_lists:
             only = listed.items[0]
             return self._text(path, only if isinstance(only, Text) else Text(("",)))
@@ -135,9 +147,10 @@ class PlainerValues:
         shape = texts.shape if Keeps.GRIDS in self._keeps else (texts.size,)
         if is_fit:
             return Sequence(listed.items, shape)
-        items = enumerate(listed.items, 1)
+        numbered = enumerate(listed.items, 1)
         return Sequence(
-            [self._text(f"{path}.{n}", item) if isinstance(item, Text) else item for n, item in items], shape
+            [self._text(f"{path}.{n}", item) if isinstance(item, Text) else item for n, item in numbered],
+            shape,
         )
 
     def _is_fit(self, texts: Texts) -> bool:

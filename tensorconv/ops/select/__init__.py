@@ -49,23 +49,14 @@ def select(root: Node, options: Options, into: Holds | None = None, matched: set
     chosen = lists + matching(root, others, matched)
     if matched is not None:
         matched.update(set(globs) - set(others))
+        matched.update([given for given, own in zip(patterns(options), globs, strict=True) if own in matched])
     elif gathers(options) and any(step.is_field for match in chosen for step in match.steps):
         form = ChosenFields.RECORDS  # which take the place of the inputs
     if globs and not chosen:
         return Record({})
-    is_inner = all(".*" in glob for glob in globs) and any(
-        step.is_field for one in chosen for step in one.steps[:-1]
-    )
-    if (
-        is_inner
-        and into
-        and into.layout.is_one_item
-        and not options.get("explode")
-        and (listed := as_listed(root, globs))
-    ):
-        root = listed
-    elif chosen:
-        root = pruned(root, chosen, form)
+    is_one_item = into and into.layout.is_one_item and not options.get("explode")
+    if chosen:
+        root = (is_one_item and as_listed(root, globs, chosen)) or pruned(root, chosen, form)
     if options.get("weights"):
         root = with_state_dicts(root)
         weights = weight_paths(root)

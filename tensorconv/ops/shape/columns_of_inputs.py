@@ -6,6 +6,8 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+import numpy as np
+
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
     Dense,
@@ -36,7 +38,7 @@ class Survey:
     tables: set[str] = field(default_factory=set)  # the paths at which an input has records
     lists: set[str] = field(default_factory=set)  # of those, the struct arrays and lists
     others: set[str] = field(default_factory=set)  # those of all other items
-    beside_tables: set[str] = field(default_factory=set)  # those of the others whose input has a table too
+    empty: set[str] = field(default_factory=set)  # those of the others that have no element
     columns: dict[str, str] = field(default_factory=dict)  # the name of each in its table, by its path
     needs_paths: bool = False
 
@@ -44,7 +46,7 @@ class Survey:
         self.tables |= other.tables
         self.lists |= other.lists
         self.others |= other.others
-        self.beside_tables |= other.beside_tables
+        self.empty |= other.empty
         self.columns |= other.columns
         self.needs_paths |= other.needs_paths
 
@@ -53,7 +55,7 @@ class Survey:
         structs = {
             outer for name in self.tables | self.others for outer in accumulate(name.split(".")[:-1], joined)
         }
-        return (self.tables & self.others) | (self.lists & structs)
+        return (self.tables & self.empty) | (self.lists & structs)
 
     def items_of(self, root: Node, options: Options, losses: Losses, lists: Set[str]) -> dict[str, Node]:
         """Those of one input, by their paths. What lies at the paths of `lists` is records."""
@@ -65,15 +67,17 @@ class Survey:
         self.lists.update(path for path in tables if is_numbered(found[path]))
         self.tables |= tables.keys()
         self.others |= found.keys() - tables.keys()
+        empty = {path for path, node in found.items() if path not in tables and 0 in (shape_of(node) or ())}
+        self.empty |= empty
         if not options.get("concat"):
             return found
-        self.needs_paths |= len(tables.keys() | (found.keys() & lists)) > 1
+        self.needs_paths |= len(tables.keys() | (empty & lists)) > 1
         items: dict[str, Node] = {}
         for path, node in found.items():
             if path in tables:
                 note_grid(path, node, losses, "--concat")
                 items |= self._columns_of(path, flat(tables[path].items()), found)
-            elif path not in lists or 0 not in (shape_of(node) or ()):
+            elif path not in empty or path not in lists:
                 items[path] = node
         return items
 
@@ -84,7 +88,6 @@ class Survey:
         self.needs_paths |= not all(
             math.prod(own) in heights or own[0] == heights[0] for own in shapes.values()
         )
-        self.beside_tables |= shapes.keys()
         items: dict[str, Node] = {}
         for name, column in columns.items():
             rows = from_rows(column)
@@ -96,11 +99,16 @@ class Survey:
 
     def fields(self, parts: dict[str, list[Part]], count: int) -> Fields:
         """The name of each input's only table says nothing, and may differ from input to input, so it is dropped."""
-        keeps_paths = self.needs_paths or not self.beside_tables.isdisjoint(self.columns.values())
         named = defaultdict[str, list[Part]](list)
         for path, own in parts.items():
-            named[path if keeps_paths else self.columns.get(path, path)] += own
-        return {name: merged(own, count) for name, own in named.items()}
+            named[self.columns.get(path, path)] += own
+        is_short = not (self.needs_paths or any(map(_overlap, named.values())))
+        return {name: merged(own, count) for name, own in (named if is_short else parts).items()}
+
+
+def _overlap(parts: list[Part]) -> bool:
+    numbers = np.concatenate([part.numbers() for part in parts])
+    return len(np.unique(numbers)) < len(numbers)
 
 
 def _with_lists(path: str, node: Node, lists: Set[str]) -> Node:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorconv.core.strings import Strings
+from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
     UNNAMED,
     Dense,
@@ -19,6 +20,7 @@ from tensorconv.core.tree import (
     Node,
     Part,
     Record,
+    Sequence,
     Texts,
     Times,
     as_numbers,
@@ -27,8 +29,10 @@ from tensorconv.core.tree import (
     each_repeated,
     is_numbered,
     joined,
+    meanings_of_nan,
     mixed_kinds,
     rows_of,
+    stored_nodes,
     uniform,
 )
 from tensorconv.core.wording import listing
@@ -137,6 +141,7 @@ class Stacker(NamedTuple):
             counts = inputs.heights(nestings, partial(of_one_length, nestings, ""))
             records = inputs.inner(flat((name, own.rows(counts)) for name, own in nestings.items()), counts)
             files = None if files is None else each_repeated(files, counts)
+        self._note_nulls(inputs, records)
         if len(records.fields) > 1 and (joins_rows or files is None):
             path, fields = without_shared_steps(records.fields)
             records = records._replace(fields=fields)
@@ -172,6 +177,13 @@ class Stacker(NamedTuple):
             own = sorted(cls.name for cls in classes if cls and cls.system in holds.classes)
             if own and len(classes) > 1:
                 self.losses.add("a type that differs between the inputs", name, listing(own), by="one column")
+
+    def _note_nulls(self, inputs: Records, result: Records) -> None:
+        """Only a column of single numbers can have both NaNs and nulls."""
+        for name, items in inputs.fields.items() if Keeps.MISSING | Keeps.TYPES in self._holds.keeps else ():
+            tensors = [node for node in stored_nodes(Sequence.of(items)) if isinstance(node, Tensor)]
+            if len(meanings_of_nan(tensors)) > 1 and not as_numbers(Sequence.of(result.fields.get(name, ()))):
+                self.losses.add("nulls beside NaNs, so they become NaN", name, by="one array")
 
     def _refuse_misfit(self, inputs: Records, name: str, column: Node) -> None:
         """For a column that has not become one array."""

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable
 from collections.abc import Sequence as Listed
 from functools import partial
 from operator import itemgetter
@@ -39,7 +38,11 @@ class _Move(Step):
 
     def table(self, name: str, table: Table) -> Table | None:
         """A column of several values in each row, such as stacked images, may be rearranged within the rows."""
-        wide = _wide_columns(table, self.dense) if self.keeps_rows(table.size) else {}
+        wide = {
+            key: column.rearranged(partial(self.dense, key))
+            for key, column in table.columns.items()
+            if isinstance(column, Dense) and math.prod(column.shape[1:]) > 1 and self.keeps_rows(table.size)
+        }
         if wide and all(column.shape[0] == table.size for column in wide.values()):
             return table.with_columns(table.columns | wide)
         if len(table.columns) == 1 and all(
@@ -153,20 +156,19 @@ class Squeeze(_Move):
         return False
 
     def table(self, name: str, table: Table) -> Table:
-        def within_rows(_: str, tensor: Tensor) -> Tensor:
+        def within_rows(tensor: Tensor) -> Tensor:
             return tensor.permuted(
                 [axis for axis, extent in enumerate(tensor.shape) if extent != 1 or not axis]
             )
 
-        return table.with_columns(table.columns | _wide_columns(table, within_rows))
-
-
-def _wide_columns(table: Table, move: Callable[[str, Tensor], Tensor]) -> dict[str, Dense]:
-    return {
-        key: column.rearranged(partial(move, key))
-        for key, column in table.columns.items()
-        if isinstance(column, Dense) and math.prod(column.shape[1:]) > 1
-    }
+        return table.with_columns(
+            table.columns
+            | {
+                key: column.rearranged(within_rows)
+                for key, column in table.columns.items()
+                if isinstance(column, Dense)
+            }
+        )
 
 
 def _rows(table: Table, rows: slice) -> Table:

@@ -19,6 +19,10 @@ class Step(ABC):
     @abstractmethod
     def dense(self, name: str, tensor: Tensor) -> Tensor: ...
 
+    def keeps_packing(self, tensor: Tensor) -> bool:
+        """Whether attributes that say how its values are packed still hold afterwards."""
+        return self.moves_axes
+
     def one_of_many(self, name: str, tensor: Tensor) -> Tensor:
         """Of a single value or a table's cell, or of many such as one. Their like differ only in their numbers."""
         return self.dense(name, tensor)

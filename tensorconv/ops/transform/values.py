@@ -11,6 +11,7 @@ from tensorconv.core.elements import ALIASES
 from tensorconv.core.errors import TensorconvError
 from tensorconv.core.tensors import narrow
 from tensorconv.core.tensors.casting import Tolerance, always_fits, cast
+from tensorconv.core.tensors.packing import SCALINGS
 from tensorconv.core.tensors.sharing import cast_shared
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.storage import Array, Shape
@@ -52,6 +53,12 @@ class Cast(_OfNumbers):
         self.dtype = np.dtype(ALIASES.get(dtype, dtype))
         self.tolerance = Tolerance.LOSSY if lossy else Tolerance.ROUND_FLOATS
         self.makes_nan_a_number = lossy and self.dtype.kind in "biu"
+
+    def keeps_packing(self, tensor: Tensor) -> bool:
+        are_whole = {self.dtype.kind, tensor.dtype.kind} <= set(
+            "iu"
+        ) and self.tolerance is not Tolerance.LOSSY
+        return are_whole and tensor.traits.attributes.keys().isdisjoint(SCALINGS)
 
     def dense(self, name: str, tensor: Tensor) -> Tensor:
         remedy = "add --lossy to round and saturate"

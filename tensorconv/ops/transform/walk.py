@@ -39,7 +39,9 @@ from tensorconv.core.tree import (
     as_list,
     as_numbers,
     as_texts,
+    each_kind,
     is_numbered,
+    items_of,
     list_of_numbers,
     once_for_each_item,
     rebuilt,
@@ -126,7 +128,7 @@ class Walk:
             return as_list(texts.rearranged(partial(self._dense, name)))
         # The numbers of lists inside a list are changed in bulk, and not a list at a time.
         numbers = as_numbers(node) if self._step.moves_axes or not self._in_list else None
-        if numbers and (numbers.missing or is_rows or not self._has_numbers):
+        if numbers and (is_rows or not self._has_numbers or not _is_of_bare_numbers(node)):
             return self._numbers(name or UNNAMED, numbers, node.traits)
         outer = self._in_list, self._in_cells
         self._in_list, self._in_cells = True, self._in_cells or is_rows
@@ -156,20 +158,23 @@ class Walk:
 
     def _tensor(self, name: str, tensor: Tensor, *, is_one_of_many: bool) -> Tensor:
         step, self.has_acted = self._step, True
-        meant = tensor if step.moves_axes else unpacked(name, tensor)
+        meant = tensor if step.keeps_packing(tensor) else unpacked(name, tensor)
         result = step.one_of_many(name, meant) if is_one_of_many else step.dense(name, meant)
         traits = meant.traits
         if traits.column_names:
             traits = traits._replace(column_names=_column_names(step, name, meant, result))
             if not traits.column_names:
                 self._losses.add(Keeps.COLUMN_NAMES, name, by=step.option)
-        if step.makes_nan_a_number and any(key in tensor.traits.attributes for key in FILLS):
-            # A number that marked the missing ones would now mark others.
-            traits = traits._replace(
-                attributes={k: v for k, v in traits.attributes.items() if k not in FILLS}
-            )
-            if any(map_blocks(lambda block: np.isnan(block).any(), meant)):
-                self._losses.add("missing values, so they become numbers", name, by=step.option)
+        fills = [key for key in FILLS if key in tensor.traits.attributes] if step.makes_nan_a_number else []
+        if fills and any(map_blocks(lambda block: np.isnan(block).any(), meant)):
+            self._losses.add("missing values, so they become numbers", name, by=step.option)
+        elif fills and isinstance(step, Cast):
+            return with_traits(result, traits)
+        for key in (
+            traits.attributes.keys() & fills
+        ):  # The number that marked the missing ones would mark others.
+            self._losses.add(Keeps.ATTRIBUTES, f"{name}@{key}", by=step.option)
+            traits = traits._replace(attributes={k: v for k, v in traits.attributes.items() if k != key})
         return with_traits(result, traits)
 
     def _in_bulk(self, alike: Alike) -> Alike | None:
@@ -188,6 +193,10 @@ class Walk:
         if sample is MISSING and isinstance(self._step, Survey):
             return UNSET  # so that it is not shown what lies under a gap
         return None if self._step.moves_axes and isinstance(sample, Sequence) else sample
+
+
+def _is_of_bare_numbers(node: Sequence | Table) -> bool:
+    return any(isinstance(item, Scalar) for item in each_kind(items_of(node)))
 
 
 def _characters(text: Text, move: Callable[[Tensor], Tensor]) -> Text:
