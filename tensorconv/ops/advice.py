@@ -12,11 +12,13 @@ from tensorconv.core.tree import (
     Items,
     Nesting,
     Node,
+    Record,
     Sequence,
     as_texts,
     is_table,
     is_vector,
     stacked,
+    stored_nodes,
     variables,
 )
 from tensorconv.ops.adapt import adapt
@@ -25,6 +27,7 @@ from tensorconv.ops.options import TRANSFORMS, Options, gathers, patterns
 from tensorconv.ops.prepare import chosen
 from tensorconv.ops.shape.fields import columns_in, flat, leaves
 from tensorconv.ops.shape.stacking import Stacker
+from tensorconv.ops.tabulate import by_key
 from tensorconv.registry import Format
 
 _MOST_HEADINGS = 3  # that are tried
@@ -64,6 +67,9 @@ class Advisor(NamedTuple):
         for name in self._headings(self.root) if files == len(_matrices(self.root)) == 1 else ():
             if self._files({"columns": name}) == 1:
                 return [f"--columns {quote(name)} would name its columns"]
+        is_keyed = (isinstance(node, Record) and by_key(node) for node in stored_nodes(self.root))
+        if not any(map(columns_in, found.values())) and any(is_keyed) and self._files({"table": True}) == 1:
+            return ["add --table for a row for each struct"]
         return []
 
     def _remedies(self) -> Iterator[tuple[Options, str]]:
@@ -90,6 +96,8 @@ class Advisor(NamedTuple):
             yield {"columns": name}, "one table with those names"
         if may_gather and any("*" in glob for glob in patterns(options)):
             yield {"concat": True}, "the rows of all the items of the list"
+        if not options.get("table"):
+            yield {"table": True}, "one table"
 
     def _files(self, added: Options, *, is_merge: bool = False, may_split: bool = False) -> int:
         """How many would be written with the `added` options; 0 if none."""

@@ -1,20 +1,24 @@
 """Finding the tables in a tree: a table, a struct array, a list of records, or several vectors of one length."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import takewhile
 from shlex import quote
 from typing import TypeVar
 
 from tensorconv.core.errors import TensorconvError
+from tensorconv.core.names import distinct
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.tensor import Tensor
+from tensorconv.core.traits import PLAIN
 from tensorconv.core.tree import (
     AS_THEY_ARE,
     MISSING,
     UNNAMED,
+    BareKey,
     Container,
     Dense,
     Items,
@@ -40,10 +44,10 @@ from tensorconv.core.tree import (
     is_table,
     is_vector,
     items_of,
-    joined,
     named_columns,
     rebuilt,
     record_of,
+    shape_of,
     stacked,
     stored_nodes,
     uniform,
@@ -54,6 +58,7 @@ from tensorconv.ops.losses import Losses
 from tensorconv.registry.holds import Keeps
 
 Named = TypeVar("Named")
+Steps = tuple[str, ...]
 
 
 def tables_and_arrays(root: Node, *, makes_tables: bool) -> dict[str, Node]:
@@ -61,20 +66,27 @@ def tables_and_arrays(root: Node, *, makes_tables: bool) -> dict[str, Node]:
 
     Unless it `makes_tables`, the arrays inside records and lists stay apart.
     """
-
-    def visit(path: str, node: Node) -> Iterator[tuple[str, Node]]:
-        rows = _as_rows(node) if makes_tables else as_texts(node) or (as_numbers(node) and node)
-        if rows or is_table(node) or not isinstance(node, Container) or is_empty(node):
-            yield path or UNNAMED, rows or node
-        else:
-            for key, child in children(node):
-                yield from visit(joined(path, key), child)
-
-    found = record_of(list(visit("", root)), []).fields
-    if makes_tables and (joint := _joint_table(found)):
+    found, steps = _leaves(root, makes_tables=makes_tables)
+    if makes_tables and (joint := _joint_table(found, steps)):
         name, table, used = joint
         return {name or UNNAMED: table} | {key: node for key, node in found.items() if key not in used}
     return found
+
+
+def _leaves(root: Node, *, makes_tables: bool) -> tuple[dict[str, Node], dict[str, Steps]]:
+    """Also the steps to each, which its name does not tell: a key can hold dots and digits."""
+
+    def visit(steps: Steps, node: Node) -> Iterator[tuple[Steps, Node]]:
+        rows = _as_rows(node) if makes_tables else as_texts(node) or (as_numbers(node) and node)
+        if rows or is_table(node) or not isinstance(node, Container) or is_empty(node):
+            yield steps, rows or node
+        else:
+            for key, child in children(node):
+                yield from visit((*steps, key), child)
+
+    pairs = list(visit((), root))
+    found = record_of([(".".join(steps) or UNNAMED, node) for steps, node in pairs], []).fields
+    return found, dict(zip(found, (steps for steps, _ in pairs), strict=True))
 
 
 def with_series(root: Node, losses: Losses) -> Node:
@@ -87,7 +99,7 @@ def with_series(root: Node, losses: Losses) -> Node:
 
 
 def tabulated(root: Node, losses: Losses) -> Node:
-    """What --table does. Each struct array becomes a table, and so does each struct of nothing but vectors."""
+    """What --table does. Each struct array becomes a table, and so does each struct of vectors or of like structs."""
     lists: list[str] = []  # of single values, which are a table's column as they are
 
     def visit(path: str, node: Node) -> Node:
@@ -101,8 +113,13 @@ def tabulated(root: Node, losses: Losses) -> Node:
                 return _of_arrays(path, node, rows, losses)
             lists.extend([path] * bool(rows))
             return node if rows else rebuilt(path, node, visit)
-        found = {key: _with_attributes_of(child, _as_rows(child) or child) for key, child in children(node)}
-        joint = _joint_table(found)
+        if keyed := by_key(node):
+            return _of_arrays(path, node, keyed, losses)
+        found = {
+            key: _with_attributes_of(own, _as_rows(own) or as_texts(own) or own)
+            for key, own in children(node)
+        }
+        joint = _joint_table(found, {key: (key,) for key in found})
         if joint and len(joint[2]) == len(found):
             return _of_arrays(path, node, joint[1], losses)
         return rebuilt(path, node, visit)
@@ -110,7 +127,7 @@ def tabulated(root: Node, losses: Losses) -> Node:
     result = visit("", root)
     if lists or any(map(is_table, stored_nodes(result))):
         return result
-    joint = _joint_table(tables_and_arrays(root, makes_tables=False))
+    joint = _joint_table(*_leaves(root, makes_tables=False))
     remedy = (
         "pick the vectors with " + " ".join(f"--var {quote(name)}" for name in joint[2])
         if joint
@@ -119,6 +136,31 @@ def tabulated(root: Node, losses: Losses) -> Node:
     raise TensorconvError(
         f"--table finds no records, and no struct of nothing but vectors of one length; {remedy}"
     )
+
+
+def by_key(node: Record) -> Table | None:
+    """A row for each of its like structs, under its key. If only the inner keys are numbers, those are the rows."""
+    inner = {
+        key: item.fields
+        for key, item in node.fields.items()
+        if isinstance(item, Record) and item.traits == PLAIN
+    }
+    if len(inner) < max(len(node.fields), 1):
+        return None
+    if not all(any(item is MISSING or is_one_value(item) for item in own.values()) for own in inner.values()):
+        return None
+    if all(key.isdecimal() for own in inner.values() for key in own) and not all(map(str.isdecimal, inner)):
+        turned = defaultdict[str, dict[str, Node]](dict)
+        for name, own in inner.items():
+            for key, item in own.items():
+                turned[key][name] = item
+        inner = turned
+    elif len(inner) < 2 or not set.intersection(*map(set, inner.values())):
+        return None
+    if not (records := as_records([Record(own) for own in inner.values()])):
+        return None
+    columns: dict[str, Node] = {name: Sequence.of(items) for name, items in records.fields.items()}
+    return Table({distinct([*columns, "key"])[-1]: Texts.of(Strings.of(inner)), **columns}, (len(inner),))
 
 
 def _with_attributes_of(old: Node, new: Node) -> Node:
@@ -193,8 +235,7 @@ def _as_rows(node: Node) -> Node | None:
     items = node.items
     if sum(item is not None for item in (items if has_holes(items) else items[:2])) < 2:
         only = items[0] if node.shape == (1,) else None
-        is_empty_list = isinstance(only, Dense) and only.traits.nested_lists and not only.size
-        if not (is_empty_list or isinstance(only, Record | Scalar)):
+        if not (only and (isinstance(only, Record) or (_is_cell(only) and not is_struct_array(only)))):
             return None
     # A format of lists may have a place for a row that is missing as a whole.
     if any(item is MISSING for item in each_kind(items)) and is_vector(node.shape):
@@ -223,14 +264,16 @@ def is_one_value(item: Node) -> bool:
     return isinstance(item, Scalar) or (isinstance(item, Dense) and item.size <= 1)
 
 
-def without_shared_steps(named: dict[str, Named]) -> tuple[str, dict[str, Named]]:
+def without_shared_steps(
+    named: dict[str, Named], steps: Mapping[str, Steps] | None = None
+) -> tuple[str, dict[str, Named]]:
     """The path of the struct that they all lie in, and each under its name in that."""
-    levels = zip(*(name.split(".")[:-1] for name in named), strict=False)
+    levels = zip(*((steps[name] if steps else name.split("."))[:-1] for name in named), strict=False)
     path = ".".join(keys[0] for keys in takewhile(lambda keys: len(set(keys)) == 1, levels))
     return path, {name[len(path) + bool(path) :]: item for name, item in named.items()}
 
 
-def _joint_table(found: dict[str, Node]) -> tuple[str, Table, list[str]] | None:
+def _joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[str, Table, list[str]] | None:
     """Vectors of one length as the columns of a table, with the prefix that they share and the names of those used.
 
     A matrix with a row for each of their elements joins them. Beside single values, strings are columns too.
@@ -245,6 +288,12 @@ def _joint_table(found: dict[str, Node]) -> tuple[str, Table, list[str]] | None:
         for name, node in arrays.items()
         if isinstance(node, Dense | Sequence) and is_vector(node.shape)
     }
+    if (1,) in map(shape_of, arrays.values()):  # Beside a true vector of one element, 1 x k is a row.
+        vectors = {
+            name: own
+            for name, own in vectors.items()
+            if own.shape == (1,) or len(shape_of(arrays[name]) or ()) < 2
+        }
     lengths = {vector.shape[0] for vector in vectors.values()}
     if len(lengths) > 1 or (arrays and not lengths):
         return None
@@ -252,7 +301,12 @@ def _joint_table(found: dict[str, Node]) -> tuple[str, Table, list[str]] | None:
     for name, node in (found | arrays).items():
         if name in vectors:
             columns[name] = vectors[name]
-        elif isinstance(node, Tensor) and node.ndim == 2 and node.shape[0] == rows > 1:
+        elif (
+            isinstance(node, Tensor)
+            and node.ndim == 2
+            and node.shape[0] == rows
+            and (rows > 1 or node.size > 1)
+        ):
             columns[name] = node
         elif name in arrays:
             return None
@@ -260,8 +314,11 @@ def _joint_table(found: dict[str, Node]) -> tuple[str, Table, list[str]] | None:
             columns[name] = Texts.of(Strings.of(node.rows))
         elif isinstance(node, Scalar) and rows == 1:
             columns[name] = stacked([node])
-    shared, named = without_shared_steps(columns)
-    # The items of a list would be rows, if anything.
-    if len(named) < 2 or any(step.isdecimal() for name in named for step in name.split(".")):
+    shared, named = without_shared_steps(columns, steps)
+    inside = [step for name in columns for step in steps[name][shared.count(".") + bool(shared) :]]
+    # The items of a list would be rows, if anything, and so would single values that numbers name.
+    if len(named) < 2 or any(
+        isinstance(step, BareKey) or (not arrays and step.isdecimal()) for step in inside
+    ):
         return None
     return shared, Table(named, (rows,)), list(columns)

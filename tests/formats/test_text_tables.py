@@ -347,3 +347,9 @@ def test_colour_codes_in_a_small_table(cli):
 def test_an_empty_last_cell_after_a_quoted_one_is_missing():
     Path("a.csv").write_text('k,v\na,b\n"x,y",\n')
     assert tensorconv.load("a.csv")["v"] == ["b", None]
+
+
+@pytest.mark.parametrize("count", range(30, 80, 5))
+def test_a_column_with_regular_gaps_is_read_at_any_length(count):
+    Path("a.csv").write_text("f\n" + '1.5\n""\n' * count)
+    assert np.nansum(tensorconv.load("a.csv")) == 1.5 * count

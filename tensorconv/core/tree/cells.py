@@ -18,7 +18,7 @@ from tensorconv.core.tensors.rows import masked, runs
 from tensorconv.core.tensors.storage import Array, Shape, View
 from tensorconv.core.tensors.tensor import Tensor, dense_strides
 from tensorconv.core.traits import PLAIN, Traits
-from tensorconv.core.tree.arrays import Categories, Dense, Texts, Times, as_nested_lists, is_vector
+from tensorconv.core.tree.arrays import Categories, Dense, Texts, Times, as_nested_lists, batches, is_vector
 from tensorconv.core.tree.building import Part, chained, merged, optional, placed, repeated, rows_in, split
 from tensorconv.core.tree.columns import (
     Column,
@@ -118,6 +118,8 @@ def uniform(items: Items) -> Items:
     if isinstance(items, RaggedColumn) and items.rank == 1:
         return _of_uniform_elements(items)
     count, (filled, blank) = len(items), _by_blankness(_parts(items, plainly=True))
+    if any(isinstance(part.items, DenseColumn) and isinstance(part.items.rows, Texts) for part in filled):
+        filled = [part for part in filled if not is_all_nan(part.items)]  # as pandas has a missing text
     if not filled:
         return items if isinstance(items, DenseColumn) and not count else repeated(MISSING, count)
     if records := _united(filled, count):
@@ -134,6 +136,19 @@ def uniform(items: Items) -> Items:
     sizes = [np.diff(column.bounds()) for column in each] + [np.zeros(len(part.items), int) for part in blank]
     whole = RaggedColumn.of(Each.LIST, np.concatenate(sizes), chained([column.elements for column in each]))
     return placed(_of_uniform_elements(whole), rows_in(filled + blank), count)
+
+
+def is_all_nan(column: Items) -> bool:
+    """Whether it is single floats, all of which stand for missing values."""
+    if not (
+        isinstance(column, DenseColumn) and isinstance(rows := column.rows, Tensor) and rows.dtype.kind == "f"
+    ):
+        return False
+    return (
+        rows.size == len(column)
+        and not rows.traits.real_nans
+        and all(np.isnan(own).all() for own in batches(rows))
+    )
 
 
 def _of_uniform_elements(lists: RaggedColumn) -> RaggedColumn:

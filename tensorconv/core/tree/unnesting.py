@@ -15,9 +15,9 @@ from tensorconv.core.tensors.storage import Array, Shape, View
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.thresholds import is_large
 from tensorconv.core.traits import REAL_NANS, Traits
-from tensorconv.core.tree.arrays import Dense, Texts, Times, as_vector, batches
+from tensorconv.core.tree.arrays import Dense, Texts, Times, as_vector
 from tensorconv.core.tree.building import Part, chained, column_of, optional, repeated, split
-from tensorconv.core.tree.cells import as_lists, evened, in_one_array
+from tensorconv.core.tree.cells import as_lists, evened, in_one_array, is_all_nan
 from tensorconv.core.tree.columns import (
     Column,
     DenseColumn,
@@ -328,7 +328,7 @@ def _appended(columns: list[Items]) -> Items:
         }
         return StructColumn(fields, sum(map(len, structs)))
     if not all(map(_is_of_floats, columns)):  # A column of text without any cell is read as NaN.
-        columns = [repeated(MISSING, len(own)) if _is_all_nan(own) else own for own in columns]
+        columns = [repeated(MISSING, len(own)) if is_all_nan(own) else own for own in columns]
     present = [column.column if isinstance(column, OptionalColumn) else column for column in columns]
     if len(meanings_of_nan([cast(Tensor, own.rows) for own in present if _is_of_floats(own)])) > 1:
         columns = list(map(_with_nans_as_missing, columns))
@@ -367,12 +367,6 @@ def _with_nans_as_missing(column: Items) -> Items:
     if rows.ndim > 1 or rows.traits.real_nans:
         return column
     return OptionalColumn(DenseColumn(with_traits(rows, REAL_NANS)), rows.mapped(np.dtype(bool), np.isnan))
-
-
-def _is_all_nan(column: Items) -> bool:
-    if not (_is_of_floats(column) and isinstance(rows := column.rows, Tensor)):
-        return False
-    return rows.ndim == 1 and not rows.traits.real_nans and all(np.isnan(own).all() for own in batches(rows))
 
 
 def _first_row(array: Dense, count: int) -> Dense:

@@ -66,6 +66,7 @@ class Sample:
         self.full = [row for row in data if len(row.cells) == self.width]
         is_top_plain = self.full and all(map(is_number, self.full[0].words[:_JUDGED_COLUMNS]))
         later = self.full[(len(self.full) + 2) // 3 * (not is_top_plain) :] or self.full
+        later = [row for row in later if self.width > 1 or row.words[0] not in NO_VALUE] or later
         judged = (row.words[:_JUDGED_COLUMNS] for row in later[:: 1 + len(later) // _JUDGED_ROWS])
         columns = [[word for word in words if word not in NO_VALUE] for words in zip(*judged, strict=True)]
         values = [sum(map(is_value, words)) for words in columns]

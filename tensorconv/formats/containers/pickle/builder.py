@@ -68,9 +68,10 @@ class Builder:
         visits.enter(key, self._depth)
         node = self._built(value)
         # Python itself shares what cannot change, so that means nothing.
-        can_change = not isinstance(value, tuple | bytes) and not isinstance(
-            node, Scalar | Text | Missing | Opaque
+        is_value = isinstance(node, Scalar | Text | Missing | Opaque) or (
+            isinstance(node, Times) and not node.shape
         )
+        can_change = not (is_value or isinstance(value, tuple | bytes))
         if key in visits.identities or (can_change and node.traits.identity is None):
             node = with_traits(node, node.traits._replace(identity=visits.identities[key]))
         visits.leave(key, node)

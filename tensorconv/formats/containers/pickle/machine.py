@@ -21,6 +21,7 @@ _BYTES_PER_OPCODE = 64  # Bytes that are read count too, since a nested pickle c
 
 _RENAMED = re.compile(r"(__builtin__|copy_reg|numpy\._core)\b")
 _NEW_NAMES = {"__builtin__": "builtins", "copy_reg": "copyreg", "numpy._core": "numpy.core"}
+_NULLS = (("pandas", "NA"), ("pandas._libs.missing", "NA"))
 _INTEGER = re.compile(rb"K.|M..|J....", re.DOTALL)
 _NUMBERS = re.compile(rb"(?:G.{8}){32,}+|(?:K.|M..|J....){32,}+", re.DOTALL)
 
@@ -119,7 +120,7 @@ class Machine:
             raise ValueError
         if old := _RENAMED.match(module):
             module = _NEW_NAMES[old[0]] + module[old.end() :]
-        self.push(Global(f"{module}.{name}"))
+        self.push(None if (module, name) in _NULLS else Global(f"{module}.{name}"))
 
     def push_persistent(self, identifier: Value) -> None:
         value = self._resolve(identifier)

@@ -1,0 +1,106 @@
+"""One table in each outline that people save it in, with one row, a few and many, to each format of tables."""
+
+import json
+import pickle
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.io
+
+NAMES = ["Sepal.Length", "Sepal.Kind", "2020"]
+READERS = {"csv": pl.read_csv, "parquet": pl.read_parquet, "jsonl": pl.read_ndjson}
+
+
+def rows_of(count):
+    return [(at + 0.5, None if at % 3 == 1 else f"a, {at}", at) for at in range(count)]
+
+
+def as_pickle(value):
+    Path("in").write_bytes(pickle.dumps(value))
+
+
+def as_json(value):
+    Path("in").write_text(value if isinstance(value, str) else json.dumps(value))
+
+
+# How a frame is saved, the options that it needs, and whether its rows get their keys.
+OUTLINES = {
+    "an object of columns": (
+        lambda frame: as_json(pl.from_pandas(frame).to_dict(as_series=False)),
+        [],
+        False,
+    ),
+    "a dict of columns": (lambda frame: as_pickle(frame.to_dict("list")), [], False),
+    "a list of dicts": (lambda frame: as_pickle(frame.to_dict("records")), [], False),
+    "a list of objects": (lambda frame: as_json(frame.to_json(orient="records")), [], False),
+    "pandas' nullable types": (
+        lambda frame: as_pickle(
+            frame.astype({NAMES[1]: "string"}).astype(object).apply(list).to_dict("list")
+        ),
+        [],
+        False,
+    ),
+    "a list of rows": (
+        lambda frame: as_json(frame.to_json(orient="values")),
+        ["--columns", ",".join(NAMES)],
+        False,
+    ),
+    "rows beside their names": (
+        lambda frame: as_json(frame.to_json(orient="split")),
+        ["--var", "data", "--columns", "columns"],
+        False,
+    ),
+    "an object for each column": (lambda frame: as_json(frame.to_json()), ["--table"], True),
+    "a dict for each column": (lambda frame: as_pickle(frame.to_dict()), ["--table"], True),
+}
+
+
+@pytest.mark.parametrize("count", [1, 3, 120])
+@pytest.mark.parametrize("outline", OUTLINES)
+def test_every_outline_gives_the_same_table(outline, count, cli):
+    save, options, has_keys = OUTLINES[outline]
+    save(pd.DataFrame(rows := rows_of(count), columns=NAMES))
+    for target, read in READERS.items():
+        done = cli("convert", "in", *options, "--strict", "--verify", "-o", f"out.{target}")
+        assert done.status == 0, done.err
+        found = read(f"out.{target}")
+        assert (found.columns, found.select(NAMES).rows()) == (["key"] * has_keys + NAMES, rows)
+
+
+@pytest.mark.parametrize("suffix", ["json", "mat"])
+def test_a_struct_of_like_structs_has_a_row_for_each(suffix, cli):
+    people = {"ann": {"age": 31, "box": [1, 2]}, "bob": {"age": 47, "box": [3, 4], "key": "b"}}
+    if suffix == "mat":
+        scipy.io.savemat("in.mat", {"people": people})
+    else:
+        Path("in.json").write_text(json.dumps(people))
+    assert "add --table" in cli("convert", f"in.{suffix}", "-o", "out.csv").err
+    done = cli("convert", f"in.{suffix}", "--table", "--strict", "--to", "csv", "-o", "-")
+    assert done.out == "key_2,age,box_1,box_2,key\nann,31,1,2,\nbob,47,3,4,b\n"
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_one_row_is_a_row_like_any_other(count, cli):
+    def lines(*options):
+        done = cli("convert", *options, "--strict", "--to", "csv", "-o", "-")
+        assert done.status == 0, done.err
+        return done.out.splitlines()
+
+    np.savez("in.npz", X=np.ones((count, 3)), n=["p"] * count)
+    assert lines("in.npz") == ["X_1,X_2,X_3,n", *["1,1,1,p"] * count]
+    as_pickle({"day": [date(2024, 1, 31)] * count, "v": [1.5] * count})
+    assert lines("in") == ["day,v", *["2024-01-31,1.5"] * count]
+    as_json([[1, "a", 0.5]] * count)
+    assert lines("in") == ["x_1,x_2,x_3", *["1,a,0.5"] * count]
+
+
+def test_the_rows_of_a_character_matrix_label_those_of_a_matrix(cli):
+    scipy.io.savemat("in.mat", {"X": np.ones((2, 3)), "n": ["ab", "cd"]})
+    assert (
+        cli("convert", "in.mat", "--table", "--to", "csv", "-o", "-").out
+        == "X_1,X_2,X_3,n\n1,1,1,ab\n1,1,1,cd\n"
+    )
