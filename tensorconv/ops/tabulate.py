@@ -147,7 +147,11 @@ def by_key(node: Record) -> Table | None:
     }
     if len(inner) < max(len(node.fields), 1):
         return None
-    if not all(any(item is MISSING or is_one_value(item) for item in own.values()) for own in inner.values()):
+    if not all(
+        any(map(_is_single, own.values())) for own in inner.values()
+    ):  # Structs of vectors are tables themselves.
+        return None
+    if any(isinstance(part, Table) for part in stored_nodes(node)):
         return None
     if all(key.isdecimal() for own in inner.values() for key in own) and not all(map(str.isdecimal, inner)):
         turned = defaultdict[str, dict[str, Node]](dict)
@@ -256,6 +260,11 @@ def _as_rows(node: Node) -> Node | None:
 def _is_cell(item: Node) -> bool:
     """Whether it is a single value or a list, and not a matrix in its own right."""
     return is_one_value(item) or item.traits.nested_lists or (is_numbered(item) and len(item.shape) == 1)
+
+
+def _is_single(item: Node) -> bool:
+    """Whether it is one value or none, and no list or vector that happens to be short."""
+    return item is MISSING or (is_one_value(item) and shape_of(item) in (None, (), (1, 1)))
 
 
 def is_one_value(item: Node) -> bool:

@@ -104,3 +104,10 @@ def test_the_rows_of_a_character_matrix_label_those_of_a_matrix(cli):
         cli("convert", "in.mat", "--table", "--to", "csv", "-o", "-").out
         == "X_1,X_2,X_3,n\n1,1,1,ab\n1,1,1,cd\n"
     )
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_structs_of_vectors_are_a_table_each(count, cli):
+    as_json({name: {"step": [1] * count, "loss": [0.5] * count} for name in ("train", "test")})
+    done = cli("convert", "in", "--table", "--to", "json", "-o", "-")
+    assert done.json() == {name: [{"step": 1, "loss": 0.5}] * count for name in ("train", "test")}
