@@ -370,3 +370,8 @@ def test_the_fields_of_inner_records_convert_as_they_are_listed(cli):
         ["horse", "5", "0.5"],
         ["ox", "2", "0.5"],
     ]
+
+
+def test_a_value_beside_a_table_is_left_out_for_that_reason(cli):
+    Path("a.json").write_text('{"count": 2, "rows": [{"n": 1}, {"n": 2}]}')
+    assert "'count' (number beside other data)" in cli("convert", "a.json", "-o", "a.csv").err

@@ -90,7 +90,8 @@ def _data(
     chosen = set(numeric or data or [name for name, node in found.items() if isinstance(node, stand_ins)])
     for name, node in found.items():
         if name not in chosen:
-            losses.leave_out(name, "text beside numbers" if isinstance(node, Texts) else kind_of(node))
+            kind = "text" if isinstance(node, Texts) else kind_of(node)
+            losses.leave_out(name, kind + " beside other data" * isinstance(node, (Texts, *stand_ins)))
     return {name: node for name, node in found.items() if name in chosen}
 
 
