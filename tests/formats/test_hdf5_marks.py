@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -307,3 +308,10 @@ def test_the_layout_of_the_marks_has_not_changed():
     with job_scope():
         found = open_document(str(DATA / "hdf5/marks.h5")).root
         assert spelled(found, {}) == spelled(Record({name: ODD_NODES[name] for name in names}), {})
+
+
+@pytest.mark.parametrize("count", [1000, 1001])
+def test_uneven_lists_of_lists_come_back_however_many_they_are(count, cli):
+    Path("a.json").write_text(json.dumps(records := [{"c": [[at, 1]] * (at % 3)} for at in range(count)]))
+    assert cli("convert", "a.json", "-o", "a.h5").status == 0
+    assert cli("convert", "a.h5", "--strict", "--to", "json", "-o", "-").json() == records

@@ -193,7 +193,7 @@ def _list(node: Sequence, aside: SetAside, role: Role) -> tuple[Plain, Marks]:
         if is_long and (len(parts) > 1 or len(parts[0].items) < count):
             return _by_kind(parts, count), marks | {"layout": "mixed"}
         if is_long and isinstance(ragged := parts[0].items, RaggedColumn):
-            return _by_size(ragged), marks | {"layout": "ragged"}
+            return _by_size(ragged), marks | {"layout": "ragged"} | _given(of_lists=_is_of_lists(ragged))
     members = dict(children(node))
     return Members(members), {} if members and node.shape == (len(members),) else marks
 
@@ -204,6 +204,10 @@ def _by_kind(parts: list[Part], count: int) -> Members:
         tags[part.rows] = tag
     kinds = {str(tag): Sequence.of(part.items) for tag, part in enumerate(parts, 1)}
     return Members({"tags": Tensor.of(tags), **kinds}, Role.PART)
+
+
+def _is_of_lists(column: RaggedColumn) -> bool:
+    return column.each is Each.ARRAY and column.item(0, (0,) * column.rank).traits.nested_lists
 
 
 def _by_size(column: RaggedColumn) -> Members:

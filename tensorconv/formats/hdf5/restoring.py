@@ -36,6 +36,7 @@ from tensorconv.core.tree import (
     Times,
     Unit,
     Unreadable,
+    as_nested_lists,
     groups_of,
     is_numbered,
     items_of,
@@ -179,6 +180,8 @@ class Restorer:
         ):
             raise MarkError("layout")
         require(index.ndim == (1 if layout == "mixed" else 2), "layout")
+        if mark(marks, "of_lists", False) and isinstance(values := members.get("values"), Dense):
+            members = members | {"values": as_nested_lists(values)}
         restore = _mixed if layout == "mixed" else _ragged
         return Sequence(restore(to_array(index).astype(np.int64), members), shape)
 
