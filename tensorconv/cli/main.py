@@ -84,7 +84,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def _unforeseen(error: Exception) -> str:
     """Under a limit on memory, it is a library that cannot be loaded or a thread that cannot start."""
-    is_lack = re.search(r"failed to map|allocate|start new thread|launch worker|bad_alloc", str(error))
+    words = f"{error} {error.__cause__}"  # Older NumPy hides why it failed to load.
+    is_lack = re.search(r"failed to map|allocate|start new thread|launch worker|bad_alloc", words)
     if (is_lack or isinstance(error, SystemError)) and (limit := system.memory_limit()):
         return f"not enough memory within the limit of {spell_size(limit)}; raise it with ulimit, or use -j 1"
     return f"internal error, please report it: {error!r}"
