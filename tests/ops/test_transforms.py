@@ -364,15 +364,12 @@ def test_columns_that_numbers_name_have_a_range_each(cli):
     )
 
 
-@pytest.mark.parametrize(
-    ("values", "options"), [([2**60 + 1, -9], ["int64"]), ([1, 2], ["int16", "--lossy"])], ids=str
-)
-def test_integers_keep_their_fill_value_among_integers(values, options, cli):
+def test_integers_keep_their_fill_value_among_integers(cli):
     with h5py.File("a.h5", "w") as file:
-        file.create_dataset("x", data=values).attrs["_FillValue"] = -9
-    assert cli("convert", "a.h5", "--strict", "--dtype", *options, "-o", "b.h5").status == 0
+        file.create_dataset("x", data=[2**60 + 1, -9]).attrs["_FillValue"] = -9
+    assert cli("convert", "a.h5", "--strict", "--dtype", "int64", "-o", "b.h5").status == 0
     with h5py.File("b.h5") as file:
-        assert (file["x"][()].tolist(), file["x"].attrs["_FillValue"]) == (values, -9)
+        assert (file["x"][()].tolist(), file["x"].attrs["_FillValue"]) == ([2**60 + 1, -9], -9)
 
 
 def test_a_slice_into_a_table_reports_what_the_whole_would(cli):

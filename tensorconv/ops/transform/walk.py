@@ -168,8 +168,6 @@ class Walk:
         fills = [key for key in FILLS if key in tensor.traits.attributes] if step.makes_nan_a_number else []
         if fills and any(map_blocks(lambda block: np.isnan(block).any(), meant)):
             self._losses.add("missing values, so they become numbers", name, by=step.option)
-        elif fills and isinstance(step, Cast):
-            return with_traits(result, traits)
         for key in (
             traits.attributes.keys() & fills
         ):  # The number that marked the missing ones would mark others.

@@ -67,5 +67,7 @@ def test_an_integer_type_gets_the_values_that_are_meant(output, cli):
 @pytest.mark.parametrize("options", ["--rescale auto", "--dtype uint8 --lossy"])
 def test_no_value_becomes_a_missing_one(options, cli):
     write(np.int16([0, 300]), _FillValue=np.int16(255))
-    assert cli("convert", "a.nc", *options.split(), "-o", "b.npy") == (0, "", "")
+    assert cli("convert", "a.nc", *options.split(), "-o", "b.npy").err.endswith(
+        "attributes: 'v@_FillValue'\n"
+    )
     assert_same(np.load("b.npy"), np.uint8([0, 255]))
