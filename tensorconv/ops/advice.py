@@ -31,6 +31,7 @@ from tensorconv.ops.tabulate import by_key
 from tensorconv.registry import Format
 
 _MOST_HEADINGS = 3  # that are tried
+_MOST_COLUMNS = 20  # that advice names
 
 
 class Advisor(NamedTuple):
@@ -94,6 +95,9 @@ class Advisor(NamedTuple):
                 yield {"explode": [own for own in nested if own != name], "columns": name}, gives
         for name in self._headings(self.source) if self.source and not options.get("columns") else ():
             yield {"columns": name}, "one table with those names"
+        for items in lists.values() if len(found) == 1 and not options.get("columns") else ():
+            if 1 < (width := int(Nesting(items).sizes.max(initial=0))) <= _MOST_COLUMNS:
+                yield {"columns": ",".join(f"Var{at + 1}" for at in range(width))}, "a column for each place"
         if may_gather and any("*" in glob for glob in patterns(options)):
             yield {"concat": True}, "the rows of all the items of the list"
         if not options.get("table"):

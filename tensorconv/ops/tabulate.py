@@ -139,21 +139,15 @@ def tabulated(root: Node, losses: Losses) -> Node:
 
 
 def by_key(node: Record) -> Table | None:
-    """A row for each of its like structs, under its key. If only the inner keys are numbers, those are the rows."""
+    """A row for each of its like structs, under its key. If the inner keys are numbers, those are the rows."""
     inner = {
-        key: item.fields
-        for key, item in node.fields.items()
-        if isinstance(item, Record) and item.traits == PLAIN
+        key: own.fields for key, own in node.fields.items() if isinstance(own, Record) and own.traits == PLAIN
     }
-    if len(inner) < max(len(node.fields), 1):
+    if not inner or len(inner) < len(node.fields) or any(map(_is_table_itself, stored_nodes(node))):
         return None
-    if not all(
-        any(map(_is_single, own.values())) for own in inner.values()
-    ):  # Structs of vectors are tables themselves.
+    if not all(any(map(_is_single, own.values())) for own in inner.values()):
         return None
-    if any(isinstance(part, Table) for part in stored_nodes(node)):
-        return None
-    if all(key.isdecimal() for own in inner.values() for key in own) and not all(map(str.isdecimal, inner)):
+    if all(key.removeprefix("-").isdecimal() for own in inner.values() for key in own):
         turned = defaultdict[str, dict[str, Node]](dict)
         for name, own in inner.items():
             for key, item in own.items():
@@ -262,6 +256,15 @@ def _is_cell(item: Node) -> bool:
     return is_one_value(item) or item.traits.nested_lists or (is_numbered(item) and len(item.shape) == 1)
 
 
+def _is_table_itself(node: Node) -> bool:
+    """Whether it is records, or a struct of nothing but vectors."""
+    if isinstance(node, Record) and len(node.fields) > 1:
+        return all(
+            isinstance(item, Dense | Sequence) and not _is_single(item) for item in node.fields.values()
+        )
+    return isinstance(node, Table)
+
+
 def _is_single(item: Node) -> bool:
     """Whether it is one value or none, and no list or vector that happens to be short."""
     return item is MISSING or (is_one_value(item) and shape_of(item) in (None, (), (1, 1)))
@@ -278,8 +281,8 @@ def without_shared_steps(
 ) -> tuple[str, dict[str, Named]]:
     """The path of the struct that they all lie in, and each under its name in that."""
     levels = zip(*((steps[name] if steps else name.split("."))[:-1] for name in named), strict=False)
-    path = ".".join(keys[0] for keys in takewhile(lambda keys: len(set(keys)) == 1, levels))
-    return path, {name[len(path) + bool(path) :]: item for name, item in named.items()}
+    prefix = "".join(f"{keys[0]}." for keys in takewhile(lambda keys: len(set(keys)) == 1, levels))
+    return prefix[:-1], {name[len(prefix) :]: item for name, item in named.items()}
 
 
 def _joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[str, Table, list[str]] | None:
@@ -311,8 +314,8 @@ def _joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[st
         if name in vectors:
             columns[name] = vectors[name]
         elif (
-            isinstance(node, Tensor)
-            and node.ndim == 2
+            isinstance(node, Dense)
+            and len(node.shape) == 2
             and node.shape[0] == rows
             and (rows > 1 or node.size > 1)
         ):

@@ -45,7 +45,7 @@ def is_shard_index(probe: Probe) -> bool:
 _NUMPY_KEEPS = ARRAYS | Keeps.TEXT | Keeps.TEXT_ARRAYS | Keeps.TIMES | Keeps.DURATIONS
 _PYTORCH_KEEPS = (
     ARRAYS | Keeps.ANY_TEXT | Keeps.NUMBERS | Keeps.SPARSE | Keeps.HOLES | Keeps.SHARING | Keeps.VIEWS
-    | Keeps.MISSING | Keeps.ANY_ROOT
+    | Keeps.MISSING | Keeps.MISSING_TEXT | Keeps.ANY_ROOT
 )  # fmt: skip
 _TORCH_TYPES = (*NARROW_FLOATS, *ALL_TYPES)
 

@@ -111,3 +111,30 @@ def test_structs_of_vectors_are_a_table_each(count, cli):
     as_json({name: {"step": [1] * count, "loss": [0.5] * count} for name in ("train", "test")})
     done = cli("convert", "in", "--table", "--to", "json", "-o", "-")
     assert done.json() == {name: [{"step": 1, "loss": 0.5}] * count for name in ("train", "test")}
+
+
+def test_an_inner_struct_of_vectors_stays_a_table_beside_single_values(cli):
+    as_json({run: {"name": "n", "log": {"t": [1, 2], "v": [3, 4]}} for run in "ab"})
+    assert cli("convert", "in", "--table", "--to", "csv", "-d", "out").status == 0
+    assert Path("out/in.b.log.csv").read_text() == "t,v\n1,3\n2,4\n"
+
+
+def test_a_frame_whose_columns_are_numbered_keeps_its_rows(cli):
+    as_json(pd.DataFrame([[1, 2], [3, 4], [5, 6]], index=[-1, 0, 1]).to_json())
+    assert cli("convert", "in", "--table", "-o", "out.parquet").status == 0
+    assert pl.read_parquet("out.parquet").rows() == [("-1", 1, 2), ("0", 3, 4), ("1", 5, 6)]
+
+
+@pytest.mark.parametrize("words", [[["a", "b"]], [["a", "b"], ["c", "d"]], [["a", "b"], ["c"]]], ids=str)
+def test_lists_of_texts_are_a_column_whether_or_not_they_are_even(words, cli):
+    as_json({"": {"id": list(range(len(words))), "words": words}})
+    assert cli("convert", "in", "--strict", "--verify", "-o", "out.jsonl").status == 0
+    assert pl.read_ndjson("out.jsonl").to_dict(as_series=False) == {
+        "id": list(range(len(words))),
+        "words": words,
+    }
+
+
+def test_rows_of_several_kinds_are_refused_with_the_way_to_their_columns(cli):
+    as_json([["a", 1], ["b", 2]])
+    assert "add --columns Var1,Var2 " in cli("convert", "in", "-o", "out.parquet").err

@@ -305,3 +305,10 @@ def test_one_empty_list_is_a_line(cli):
 def test_a_table_without_rows_is_json_lines_without_any(cli):
     Path("a.jsonl").write_text("")
     assert cli("convert", "a.jsonl", "--to", "json", "-o", "-").json() == []
+
+
+def test_a_null_among_texts_is_none_in_a_checkpoint(cli):
+    Path("a.json").write_text('{"v": ["a", null]}')
+    assert cli("convert", "a.json", "--strict", "--verify", "-o", "a.pt").status == 0
+    assert tensorconv.load("a.pt") == {"v": ["a", None]}
+    assert cli("diff", "a.json", "a.pt").status == 0

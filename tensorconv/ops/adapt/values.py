@@ -11,6 +11,7 @@ from tensorconv.core.errors import LossError
 from tensorconv.core.strings import Strings, encode
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
+    MISSING,
     Categories,
     Each,
     Node,
@@ -141,7 +142,7 @@ class PlainerValues:
             return Sequence.of(items)
         if texts.shape in ((), (1, 1)) and not texts.traits.nested_lists:
             only = listed.items[0]
-            return self._text(path, only if isinstance(only, Text) else Text(("",)))
+            return self._text(path, only) if isinstance(only, Text) else MISSING
         if Keeps.GRIDS not in self._keeps and sum(extent != 1 for extent in texts.shape) > 1:
             self._losses.add(Keeps.GRIDS, path, spell_shape(texts.shape))
         shape = texts.shape if Keeps.GRIDS in self._keeps else (texts.size,)
