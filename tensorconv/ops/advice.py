@@ -69,7 +69,7 @@ class Advisor(NamedTuple):
             if self._files({"columns": name}) == 1:
                 return [f"--columns {quote(name)} would name its columns"]
         is_keyed = (isinstance(node, Record) and by_key(node) for node in stored_nodes(self.root))
-        if not any(map(columns_in, found.values())) and any(is_keyed) and self._files({"table": True}) == 1:
+        if not any(map(columns_in, found.values())) and self._files({"table": True}) == 1 and any(is_keyed):
             return ["add --table for a row for each struct"]
         return []
 
