@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+Item = TypeVar("Item")
 
 
 class NameRule(NamedTuple):
@@ -59,3 +61,22 @@ def distinct(
 def renamings(pairs: Iterable[tuple[str, str]]) -> list[str]:
     """A note for each old name that differs from its new one."""
     return [f"'{old}' is renamed '{new}'" for old, new in pairs if old != new]
+
+
+def by_name(
+    pairs: Iterable[tuple[str, Item]], notes: list[str] | None = None, *, last_wins: bool = False
+) -> dict[str, Item]:
+    """Items as a file names them. If a name is used twice, the other item gets a number."""
+    pairs = list(pairs)
+    if len(named := dict(pairs)) == len(pairs):
+        return named
+    step = -1 if last_wins else 1
+    renamed = list(zip(distinct([name for name, _ in pairs[::step]])[::step], pairs, strict=True))
+    if notes is not None:
+        which = "the earlier" if last_wins else "that"
+        notes += [
+            f"the name '{old}' is used again; {which} item is '{new}'"
+            for new, (old, _) in renamed
+            if new != old
+        ]
+    return {new: item for new, (_, item) in renamed}

@@ -19,13 +19,14 @@ from PIL import Image
 from tensorconv.core.errors import FormatError, LimitError, LossError, decoding
 from tensorconv.core.files.source import CHUNK_BYTES, Cursor, Source
 from tensorconv.core.limits import check_expansion
+from tensorconv.core.names import by_name
 from tensorconv.core.running.scope import remembered
 from tensorconv.core.strings import encode
 from tensorconv.core.tensors.copy import to_array
 from tensorconv.core.tensors.storage import Array, Storage
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.traits import Class, Traits
-from tensorconv.core.tree import Contents, Node, Opaque, Record, Text, record_of, with_traits
+from tensorconv.core.tree import Contents, Node, Opaque, Record, Text, with_traits
 from tensorconv.core.wording import counted
 from tensorconv.formats import ReadOptions, WriteOptions
 
@@ -125,7 +126,7 @@ def _attributes(chunks: Mapping[bytes, list[bytes]], colour: int) -> dict[str, N
             attributes[name] = Tensor.of(_numbers(kind, data, colour))
         elif kind not in _OF_ANIMATIONS:
             attributes[kind.decode("latin-1")] = Opaque("chunk")
-    return attributes | ({"text": record_of(texts, [])} if texts else {})
+    return attributes | ({"text": Record(by_name(texts))} if texts else {})
 
 
 def _numbers(kind: bytes, data: bytes, colour: int) -> Array:

@@ -22,11 +22,12 @@ import numpy as np
 
 from tensorconv.core.errors import FormatError, LimitError, LossError, decoding
 from tensorconv.core.files.source import Cursor, Source
+from tensorconv.core.names import by_name
 from tensorconv.core.tensors import narrow
 from tensorconv.core.tensors.copy import write_tensor
 from tensorconv.core.tensors.storage import Shape
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.tree import Contents, Node, Text, Texts, Unreadable, node_for, record_of, variables
+from tensorconv.core.tree import Contents, Node, Record, Text, Texts, Unreadable, node_for, variables
 from tensorconv.formats import ReadOptions, WriteOptions
 from tensorconv.formats.containers.element_types import STORED_TYPES, as_type
 from tensorconv.formats.containers.padded_strings import padded_blocks, padded_type
@@ -65,7 +66,7 @@ def read(source: Source, options: ReadOptions) -> Contents:
         edges = [0, *(edge for span in sorted(spans) for edge in span)]
     if edges[:-1:2] != edges[1::2] or edges[-1] < cursor.remaining:
         raise FormatError("damaged: the tensors do not fill the file exactly")
-    return Contents(record_of(pairs, notes), notes=notes)
+    return Contents(Record(by_name(pairs, notes)), notes=notes)
 
 
 def _read_entry(data: Cursor, name: str, entry: dict[str, Any], *, is_text: bool) -> Node:

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 from tensorconv.core.errors import TensorconvError, blaming
 from tensorconv.core.limits import check_expansion
+from tensorconv.core.names import by_name
 from tensorconv.core.traits import PLAIN
-from tensorconv.core.tree import UNNAMED, Node, Record, Text, is_table, record_of, total_bytes, variables
+from tensorconv.core.tree import UNNAMED, Node, Record, Text, is_table, total_bytes, variables
 from tensorconv.formats import ReadOptions
 from tensorconv.ops.inputs import Document
 from tensorconv.ops.losses import Losses
@@ -169,7 +170,7 @@ def merged(
         # A lone item whose name says nothing takes the file's.
         is_lone = isinstance(tree, Record) and list(tree.fields) == [UNNAMED] and tree.traits == PLAIN
         pairs.append((name, tree.fields[UNNAMED] if isinstance(tree, Record) and is_lone else tree))
-    root = _joined(pairs) if options.get("join") else record_of(pairs, notes)
+    root = _joined(pairs) if options.get("join") else Record(by_name(pairs, notes))
     return select(root, {"name": options.get("name")})
 
 

@@ -10,7 +10,7 @@ from hashlib import sha256
 import numpy as np
 
 from tensorconv.core.errors import LossError, TensorconvError
-from tensorconv.core.names import distinct
+from tensorconv.core.names import by_name, distinct
 from tensorconv.core.signals import Signal
 from tensorconv.core.tensors.copy import byte_blocks
 from tensorconv.core.tensors.rows import padded, repeated_row
@@ -39,7 +39,6 @@ from tensorconv.core.tree import (
     joined_arrays,
     kind_of,
     placed,
-    record_of,
     rewritten,
     rows_of,
     shape_of,
@@ -135,7 +134,7 @@ def _table(name: str, signal: Signal, *, among_others: bool = False) -> Table | 
 
 def _timed(axis: str, times: Dense, columns: list[tuple[str, Node]]) -> Table:
     kind = TableKind.INDEXED if isinstance(times, Times) else TableKind.TABLE
-    return Table(record_of([(axis, times), *columns], []).fields, times.shape, kind)
+    return Table(by_name([(axis, times), *columns]), times.shape, kind)
 
 
 def _columns(name: str, node: Node) -> Iterator[tuple[str, Node]]:

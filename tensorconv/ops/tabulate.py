@@ -8,7 +8,7 @@ from shlex import quote
 from typing import TypeVar
 
 from tensorconv.core.errors import TensorconvError
-from tensorconv.core.names import distinct
+from tensorconv.core.names import by_name, distinct
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.sparse import Sparse
@@ -46,7 +46,6 @@ from tensorconv.core.tree import (
     items_of,
     named_columns,
     rebuilt,
-    record_of,
     shape_of,
     stacked,
     stored_nodes,
@@ -85,7 +84,7 @@ def _leaves(root: Node, *, makes_tables: bool) -> tuple[dict[str, Node], dict[st
                 yield from visit((*steps, key), child)
 
     pairs = list(visit((), root))
-    found = record_of([(".".join(steps) or UNNAMED, node) for steps, node in pairs], []).fields
+    found = by_name([(".".join(steps) or UNNAMED, node) for steps, node in pairs])
     return found, dict(zip(found, (steps for steps, _ in pairs), strict=True))
 
 

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from tensorconv.core.files.scratch import collect
+from tensorconv.core.names import by_name
 from tensorconv.core.running.scope import remembered
 from tensorconv.core.tensors.copy import as_bytes
 from tensorconv.core.tensors.rows import masked
 from tensorconv.core.tensors.storage import Array, SourceStorage
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.traits import Class, Traits
-from tensorconv.core.tree import BATCH_ITEMS, NAT, Node, Table, Times, Unit, as_numbers, record_of
+from tensorconv.core.tree import BATCH_ITEMS, NAT, Node, Table, Times, Unit, as_numbers
 
 _LONG = np.dtype(np.int64)
 _PERIOD = re.compile(r"period\[\d*(\w+?)(?:-(\w+))?\]")
@@ -43,7 +44,7 @@ def as_in_pandas(table: Table, schema: Any) -> Table:
                 numbers, name = range(index["start"], index["stop"], index["step"]), index["name"]
                 if len(numbers) == table.size and (name is not None or numbers != range(table.size)):
                     pairs.append(("__index_level_0__" if name is None else str(name), _counted(numbers)))
-        return replace(table, columns=record_of(pairs, []).fields)
+        return replace(table, columns=by_name(pairs))
     return table
 
 

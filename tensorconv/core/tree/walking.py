@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
-from tensorconv.core.names import distinct
 from tensorconv.core.tree.arrays import Texts
 from tensorconv.core.tree.columns import (
     Column,
@@ -132,18 +131,3 @@ def shared_items(root: Node) -> dict[Hashable, Node]:
         for node in nodes
         if node.traits.identity is not None and not isinstance(node, Link)
     }
-
-
-def record_of(pairs: list[tuple[str, Node]], notes: list[str], *, last_wins: bool = False) -> Record:
-    """A record of items as a file names them. If a name is used twice, the other item gets a number."""
-    fields = dict(pairs)
-    if len(fields) == len(pairs):
-        return Record(fields)
-    step = -1 if last_wins else 1
-    names = distinct([name for name, _ in pairs[::step]])[::step]
-    renamed = list(zip(names, pairs, strict=True))
-    which = "the earlier" if last_wins else "that"
-    notes += [
-        f"the name '{old}' is used again; {which} item is '{new}'" for new, (old, _) in renamed if new != old
-    ]
-    return Record({new: node for new, (_, node) in renamed})

@@ -16,6 +16,7 @@ from tensorconv.core.errors import FormatError, LimitError
 from tensorconv.core.files.encoding import not_unicode
 from tensorconv.core.files.source import Source
 from tensorconv.core.limits import MAX_DEPTH, TreeBudget, check_memory
+from tensorconv.core.names import by_name
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.traits import PLAIN, Class, Traits
@@ -38,7 +39,6 @@ from tensorconv.core.tree import (
     merged,
     nested_lists,
     places_of,
-    record_of,
     repeated,
     rows_of,
     struct_array,
@@ -144,7 +144,7 @@ class Decoder:
         fields = [
             (key, self.node(value, depth + 1)) for key, value in pairs if traits is PLAIN or key != CLASS_KEY
         ]
-        record = Record(record_of(fields, self.notes, last_wins=True).fields, traits)
+        record = Record(by_name(fields, self.notes, last_wins=True), traits)
         return (traits is PLAIN and _complex(record)) or record
 
     def items(self, values: Listed[Any], depth: int) -> Items:

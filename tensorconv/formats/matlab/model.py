@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from tensorconv.core.errors import FormatError
+from tensorconv.core.names import by_name
 from tensorconv.core.tensors.casting import Tolerance, cast
 from tensorconv.core.tensors.sparse import Entries, Sparse, from_places
 from tensorconv.core.tensors.storage import Array, DType, Shape
@@ -24,7 +25,6 @@ from tensorconv.core.tree import (
     Unreadable,
     fields_of,
     is_struct_array,
-    record_of,
     stored_nodes,
     struct_array,
     with_traits,
@@ -151,9 +151,7 @@ def codes_of(text: Text) -> Array:
 
 def field_names(names: list[str], notes: list[str]) -> list[str]:
     """Old MATLAB cut names short, so a struct can have one twice."""
-    return (
-        names if len(set(names)) == len(names) else list(record_of([(n, UNSET) for n in names], notes).fields)
-    )
+    return list(by_name(zip(names, names, strict=True), notes))
 
 
 def struct_of(names: list[str], values: list[Node], shape: Shape, notes: list[str]) -> Record | Table:

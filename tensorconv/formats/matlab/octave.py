@@ -16,13 +16,14 @@ import numpy as np
 from tensorconv.core.errors import FormatError
 from tensorconv.core.files.source import Cursor, Source
 from tensorconv.core.limits import TreeBudget, check_expansion, check_shape
+from tensorconv.core.names import by_name
 from tensorconv.core.numerals import parsing
 from tensorconv.core.strings import decode
 from tensorconv.core.tensors.copy import to_array
 from tensorconv.core.tensors.sparse import Sparse, from_places
 from tensorconv.core.tensors.storage import Array, DType, Shape
 from tensorconv.core.tensors.tensor import Order, Tensor
-from tensorconv.core.tree import Contents, Node, Opaque, Record, Sequence, Table, Text, Unreadable, record_of
+from tensorconv.core.tree import Contents, Node, Opaque, Record, Sequence, Table, Text, Unreadable
 from tensorconv.formats import ReadOptions
 from tensorconv.formats.matlab import model
 
@@ -45,7 +46,7 @@ def read(source: Source, options: ReadOptions) -> Contents:
         pairs.append(
             (parser.name, Unreadable(error.cause, is_damage=not isinstance(error, _UnknownTypeError)))
         )
-    return Contents(record_of(pairs, parser.notes, last_wins=True), notes=parser.notes)
+    return Contents(Record(by_name(pairs, parser.notes, last_wins=True)), notes=parser.notes)
 
 
 class _UnknownTypeError(FormatError):
@@ -82,7 +83,7 @@ class _Parser:
             return name, Sequence([node for _, node in self._variables(math.prod(shape), depth)], shape)
         if kind == "scalar struct":
             self._shape()
-            return name, record_of(self._variables(self._count("length"), depth), self.notes)
+            return name, Record(by_name(self._variables(self._count("length"), depth), self.notes))
         if kind == "struct":
             has_shape = self._keyword("length", peek=True) is None  # Old versions leave it out.
             return name, self._records(self._shape()[0] if has_shape else None, depth)

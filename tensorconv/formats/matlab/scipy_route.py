@@ -26,6 +26,7 @@ import numpy as np
 
 from tensorconv.core.errors import decoding
 from tensorconv.core.files.source import Source
+from tensorconv.core.names import by_name
 from tensorconv.core.running import progress
 from tensorconv.core.running.scope import remembered
 from tensorconv.core.tensors.sparse import Sparse
@@ -41,7 +42,6 @@ from tensorconv.core.tree import (
     TableKind,
     Text,
     fields_of,
-    record_of,
     struct_array,
 )
 from tensorconv.formats.matlab import model
@@ -84,7 +84,7 @@ def record_of_variables(
             room -= int(cost)
             node = _with_values(node, partial(lambda name: loaded()[name], name))
         pairs.append((name, node))
-    return record_of(pairs, notes, last_wins=True)
+    return Record(by_name(pairs, notes, last_wins=True))
 
 
 def _is_read_right(node: Node) -> bool:

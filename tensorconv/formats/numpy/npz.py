@@ -7,9 +7,10 @@ from zipfile import ZipInfo
 from tensorconv.core.errors import FormatError
 from tensorconv.core.files.source import Cursor, Source
 from tensorconv.core.limits import TreeBudget
+from tensorconv.core.names import by_name
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.tree import Contents, Node, Opaque, Record, Text, Unreadable, record_of, variables
+from tensorconv.core.tree import Contents, Node, Opaque, Record, Text, Unreadable, variables
 from tensorconv.formats import ReadOptions, WriteOptions
 from tensorconv.formats.containers.sparse_layouts import sparse_matrix
 from tensorconv.formats.containers.zip import Archive, Member, write_archive
@@ -44,7 +45,7 @@ def read(source: Source, options: ReadOptions) -> Contents:
         )
         for name, info in zip(names, archive.members, strict=True)
     ]
-    root = record_of(pairs, arrays.notes)
+    root = Record(by_name(pairs, arrays.notes))
     if may_be_sparse and (matrix := _sparse(root)):
         return Contents(matrix, "SciPy sparse")
     return Contents(root, notes=arrays.notes, losses=arrays.losses)

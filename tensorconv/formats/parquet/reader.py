@@ -11,6 +11,7 @@ from tensorconv.core.arrow.pandas_frames import as_in_pandas
 from tensorconv.core.errors import FormatError, decoding
 from tensorconv.core.files.source import Pieced, Source
 from tensorconv.core.limits import check_shape
+from tensorconv.core.names import by_name
 from tensorconv.core.strings import decode
 from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.tensor import Tensor
@@ -23,7 +24,6 @@ from tensorconv.core.tree import (
     Table,
     TableKind,
     Text,
-    record_of,
     with_traits,
 )
 from tensorconv.formats import ReadOptions
@@ -54,7 +54,7 @@ def read(source: Source, options: ReadOptions) -> Contents:
             for at, field in enumerate(chunks.schema)
         ]
         kind = TableKind.INDEXED if pairs and outline.get("index") is True else TableKind.TABLE
-    table = _labelled(Table(record_of(pairs, notes).fields, (chunks.rows,), kind), chunks.schema.metadata)
+    table = _labelled(Table(by_name(pairs, notes), (chunks.rows,), kind), chunks.schema.metadata)
     changes = [
         f"'{name}' has times too far from 1970 for nanoseconds, so all are cut to microseconds"
         for name in chunks.rounded

@@ -3,9 +3,10 @@
 import zlib
 from operator import itemgetter
 
+from tensorconv.core.names import by_name
 from tensorconv.core.strings import decode
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.tree import UNSET, BareKey, record_of
+from tensorconv.core.tree import BareKey
 from tensorconv.formats.t7.objects import Table, Value
 
 _LOOKED_INTO = 2  # levels: an nngraph node is known by the number in its `data`
@@ -38,7 +39,7 @@ class Namer:
         entries += [(f"(key {number})", value) for number, (_, value) in enumerate(others, 1)]
         keys: list[Value] = [key for key, _ in numbered]
         keys += [key for key in table.keys if isinstance(key, bytes | bool)] + [key for key, _ in others]
-        names = list(record_of([(name, UNSET) for name, _ in entries], self._notes).fields)
+        names = list(by_name(entries, self._notes))
         unspelled = Table()
         for name, (wanted, _), key in zip(names, entries, keys, strict=True):
             if name != wanted or isinstance(key, Table | Tensor):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tensorconv.core.errors import ShapeError
+from tensorconv.core.names import by_name
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.tensor import Tensor
@@ -34,7 +35,6 @@ from tensorconv.core.tree import (
     joined,
     kind_of,
     mixed_kinds,
-    record_of,
     rows_of,
     shape_of,
     stacked,
@@ -63,7 +63,7 @@ def in_cells(name: str, node: Node, keeps: Keeps, losses: Losses, changes: list[
         for key, column in node.columns.items():
             is_ready = isinstance(column, Dense) and len(column.shape) == 1 and not column.traits.attributes
             pairs += [(key, column)] if is_ready else _columns(name, key, rows_of(column), is_flat, losses)
-        return replace(node, columns=record_of(pairs, changes).fields)
+        return replace(node, columns=by_name(pairs, changes))
     # The cells of a list are the cells of a table, whatever their kinds.
     if not is_vector(node.shape) or (holds_only(node, is_one_value) and mixed_kinds(uniform(node.items))):
         losses.add(Keeps.KINDS, name)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from tensorconv.core.errors import LossError
+from tensorconv.core.names import by_name
 from tensorconv.core.tensors.storage import Shape
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
@@ -27,7 +28,6 @@ from tensorconv.core.tree import (
     joined,
     kind_of,
     rebuilt,
-    record_of,
     shape_of,
     stored_nodes,
 )
@@ -122,7 +122,7 @@ def _unstacked(arrays: dict[str, Node], is_stack: Callable[[Shape], bool], losse
                 yield from rows(joined(name, str(number).zfill(len(str(node.shape[0])))), row)
 
     pairs = [pair for name, node in arrays.items() for pair in rows(name if len(arrays) > 1 else "", node)]
-    return record_of([(name or next(iter(arrays)), node) for name, node in pairs], []).fields
+    return by_name([(name or next(iter(arrays)), node) for name, node in pairs])
 
 
 def _note_containers(path: str, node: Node, found: dict[str, Node], losses: Losses) -> None:

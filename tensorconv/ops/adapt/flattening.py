@@ -1,5 +1,6 @@
 """A tree as its leaves, under their dotted names."""
 
+from tensorconv.core.names import by_name
 from tensorconv.core.tree import (
     Bulk,
     Container,
@@ -9,7 +10,6 @@ from tensorconv.core.tree import (
     as_texts,
     is_empty,
     rebuilt,
-    record_of,
     walk,
 )
 from tensorconv.ops.adapt.simplify import simplified
@@ -28,7 +28,7 @@ def flattened(root: Node, holds: Holds, losses: Losses, changes: list[str]) -> R
             pairs.append((path, node))
         elif is_empty(node) and path not in emptied:
             losses.leave_out(path, "empty struct" if isinstance(node, Record) else "empty list")
-    return record_of(pairs, changes)
+    return Record(by_name(pairs, changes))
 
 
 def _with_lists_as_arrays(root: Node, keeps: Keeps, losses: Losses) -> Node:

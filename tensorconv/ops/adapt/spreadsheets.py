@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tensorconv.core.names import by_name
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.tree import (
@@ -20,7 +21,6 @@ from tensorconv.core.tree import (
     columns_of,
     is_vector,
     rebuilt,
-    record_of,
     variables,
     with_traits,
 )
@@ -69,7 +69,7 @@ def without_formulas(root: Node, changes: list[str]) -> Node:
         result = rebuilt(path, node, visit, AS_THEY_ARE)
         if isinstance(result, Table):
             pairs = zip(names(path, list(result.columns)), result.columns.values(), strict=True)
-            return replace(result, columns=record_of(list(pairs), []).fields)
+            return replace(result, columns=by_name(pairs))
         return result
 
     root = visit("", root)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from tensorconv.core.names import by_name
 from tensorconv.core.tensors.packing import unpacked
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.traits import PLAIN, Class, Traits
@@ -19,7 +20,6 @@ from tensorconv.core.tree import (
     is_struct_array,
     is_table,
     rebuilt,
-    record_of,
     stored_nodes,
     with_traits,
 )
@@ -120,7 +120,7 @@ def with_attributes_as_items(record: Record) -> Record:
         else:
             pairs.append((key, without_attributes(child)))
             pairs += [(f"{key}@{name}", item) for name, item in child.traits.attributes.items()]
-    return Record(record_of(pairs, []).fields, record.traits)
+    return Record(by_name(pairs), record.traits)
 
 
 def with_own_attributes_as_items(root: Node) -> Node:
@@ -130,7 +130,7 @@ def with_own_attributes_as_items(root: Node) -> Node:
     if not isinstance(root, Record):
         return root
     own = [(f"@{name}", item) for name, item in root.traits.attributes.items()]
-    return without_attributes(Record(record_of([*own, *root.fields.items()], []).fields, root.traits))
+    return without_attributes(Record(by_name([*own, *root.fields.items()]), root.traits))
 
 
 def as_meant(path: str, node: Node, losses: Losses, *, by: str = "") -> Node:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorconv.core.errors import TensorconvError
-from tensorconv.core.names import distinct
+from tensorconv.core.names import by_name, distinct
 from tensorconv.core.tensors.storage import Array
 from tensorconv.core.traits import PLAIN
 from tensorconv.core.tree import (
@@ -102,8 +102,7 @@ def flat(pairs: Iterable[tuple[str, Items]]) -> Fields:
         if not (records and records.fields):
             yield name, items
 
-    found = [pair for name, items in pairs for pair in inside(name, items)]
-    return dict(zip(distinct([name for name, _ in found]), (items for _, items in found), strict=True))
+    return by_name(pair for name, items in pairs for pair in inside(name, items))
 
 
 def leaves(root: Node) -> dict[str, Node]:
@@ -118,8 +117,7 @@ def leaves(root: Node) -> dict[str, Node]:
         else:
             yield path or UNNAMED, node
 
-    found = list(inside("", root))
-    return dict(zip(distinct([name for name, _ in found]), (node for _, node in found), strict=True))
+    return by_name(inside("", root))
 
 
 def _is_partial(node: Sequence | Table) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorconv.core.errors import TensorconvError
-from tensorconv.core.names import distinct
+from tensorconv.core.names import by_name, distinct
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.traits import Traits
@@ -34,7 +34,6 @@ from tensorconv.core.tree import (
     is_vector,
     joined,
     rebuilt,
-    record_of,
     shape_of,
     stacked,
     taken,
@@ -157,7 +156,7 @@ class _Namer:
                 [joined(key if len(wide) > 1 else "", name) for name in self._names] if key in wide else [key]
             )
             pairs += zip(names, map(stacked, wide.get(key, [items])), strict=True)
-        return Table(record_of(pairs, []).fields, (len(next(iter(fields.values()))),))
+        return Table(by_name(pairs), (len(next(iter(fields.values()))),))
 
 
 def _as_grid(node: Node) -> Node:
@@ -190,7 +189,7 @@ def _with_vectors_beside(root: Node, table: Table, losses: Losses) -> Node:
             pairs.append((name, stacked(column.items) if isinstance(column, Sequence) else column))
         else:
             pairs += table.columns.items()
-    whole = Table(record_of(pairs, []).fields, table.shape)
+    whole = Table(by_name(pairs), table.shape)
     return Record({shared: whole}) if shared else whole
 
 

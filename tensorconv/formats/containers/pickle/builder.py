@@ -5,6 +5,7 @@ from collections.abc import Sequence as Listed
 from contextlib import contextmanager
 
 from tensorconv.core.errors import FormatError
+from tensorconv.core.names import by_name
 from tensorconv.core.strings import Strings
 from tensorconv.core.thresholds import is_large
 from tensorconv.core.traits import Traits
@@ -23,7 +24,6 @@ from tensorconv.core.tree import (
     Times,
     Unreadable,
     kind_of,
-    record_of,
     times,
     with_traits,
 )
@@ -100,8 +100,8 @@ class Builder:
 
     def record(self, pairs: Pairs) -> Record:
         keys = [self._key(key) for key, _ in pairs]
-        return record_of(
-            list(zip(keys, map(self.node, (item for _, item in pairs)), strict=True)), self.notes
+        return Record(
+            by_name(list(zip(keys, map(self.node, (item for _, item in pairs)), strict=True)), self.notes)
         )
 
     def named(self, value: Value) -> dict[str, Value]:
