@@ -18,7 +18,6 @@ from tensorconv.core.tree import (
     is_table,
     is_vector,
     stacked,
-    stored_nodes,
     variables,
 )
 from tensorconv.ops.adapt import adapt
@@ -68,8 +67,11 @@ class Advisor(NamedTuple):
         for name in self._headings(self.root) if files == len(_matrices(self.root)) == 1 else ():
             if self._files({"columns": name}) == 1:
                 return [f"--columns {quote(name)} would name its columns"]
-        is_keyed = (isinstance(node, Record) and by_key(node) for node in stored_nodes(self.root))
-        if not any(map(columns_in, found.values())) and self._files({"table": True}) == 1 and any(is_keyed):
+        if (
+            not any(map(columns_in, found.values()))
+            and _is_keyed(self.root)
+            and self._files({"table": True}) == 1
+        ):
             return ["add --table for a row for each struct"]
         return []
 
@@ -126,6 +128,11 @@ class Advisor(NamedTuple):
         found = leaves(tree).items() if extents else ()
         names = (name for name, node in found if (texts := as_texts(node)) and texts.size in extents)
         return islice(names, _MOST_HEADINGS)
+
+
+def _is_keyed(node: Node) -> bool:
+    """Whether it is, or its structs hold, a struct of like structs."""
+    return isinstance(node, Record) and (bool(by_key(node)) or any(map(_is_keyed, node.fields.values())))
 
 
 def _matrices(root: Node) -> list[Tensor]:

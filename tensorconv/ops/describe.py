@@ -134,7 +134,7 @@ def _report(path: str, document: Document, root: Node, details: Details, options
     with blaming(document.name):
         found = [] if options.get("weights") else find_models(root if patterns(options) else document.root)
         models = [network_of(name, model, details.input_shapes).summary() for name, model in found]
-        summary = lines_of(root, every_item=False) if details.for_people else []
+        summary = lines_of(root, every_item=False, room=details.room) if details.for_people else []
         lines, unlisted = _listed(root, summary, models, details, patterns(options))
         items = [_item(line, details) for line in lines]
         damaged = walk(root) if any(map(_is_damaged, stored_nodes(root))) else ()

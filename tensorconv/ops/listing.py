@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from tensorconv.core.errors import FormatError
+from tensorconv.core.errors import FormatError, LimitError
 from tensorconv.core.names import distinct
 from tensorconv.core.signals import Outline
 from tensorconv.core.tensors.boxes import contiguous_extents
@@ -48,6 +48,7 @@ from tensorconv.core.tree import (
     times,
     total_bytes,
 )
+from tensorconv.ops.tabulate import like_structs
 from tensorconv.registry import guides
 
 LONG_LIST = 20
@@ -64,8 +65,8 @@ class Line(NamedTuple):
     nbytes: int = 0  # of the arrays that no other line accounts for
 
 
-def lines_of(root: Node, *, every_item: bool, depth: float = math.inf) -> list[Line]:
-    """A plain record at the top is the file itself, and has no line."""
+def lines_of(root: Node, *, every_item: bool, depth: float = math.inf, room: int | None = None) -> list[Line]:
+    """A plain record at the top is the file itself, and has no line. `room` is that of a screen."""
     is_file = not root.traits.cls and (
         isinstance(root, Record)
         or (
@@ -75,26 +76,30 @@ def lines_of(root: Node, *, every_item: bool, depth: float = math.inf) -> list[L
         )
     )
     top = Line("", root, 0) if isinstance(root, Container) else Line(UNNAMED, root, 1)
-    lines = list(_lines(top, every_item, depth))[is_file:]
+    lines = list(_lines(top, every_item, depth, room))[is_file:]
     names = distinct([line.name for line in lines])  # A key with a dot can spell a path.
     return [line._replace(name=name) for line, name in zip(lines, names, strict=True)]
 
 
-def _lines(line: Line, every_item: bool, depth: float) -> Iterator[Line]:
+def _lines(line: Line, every_item: bool, depth: float, room: int | None) -> Iterator[Line]:
     node, below = line.node, line.depth + 1
     if below > depth:
-        count = math.prod(node.shape) if is_numbered(node) else len(list(parts(node)))
+        count = (
+            math.prod(node.shape)
+            if is_numbered(node)
+            else len(node.names if isinstance(node, Record) else list(parts(node)))
+        )
         yield line._replace(unlisted=count + len(node.traits.attributes))
         return
-    line, inside = (line, list(_children(line))) if every_item else _summed_up(line)
+    line, inside = (line, list(_children(line))) if every_item else _summed_up(line, room)
     if line.unlisted or not inside:
         yield line._replace(nbytes=total_bytes(node))
     else:
         yield line
     for name, item in node.traits.attributes.items():
-        yield from _lines(Line(f"{line.name}@{name}", item, below), every_item, depth)
+        yield from _lines(Line(f"{line.name}@{name}", item, below), every_item, depth, room)
     for child in inside:
-        for inner in _lines(child, every_item, depth):
+        for inner in _lines(child, every_item, depth, room):
             yield inner._replace(nbytes=0) if line.unlisted else inner
 
 
@@ -107,9 +112,13 @@ def _children(line: Line) -> Iterator[Line]:
         yield _below(line, key, child, is_column=is_table(line.node))
 
 
-def _summed_up(line: Line) -> tuple[Line, list[Line]]:
+def _summed_up(line: Line, room: int | None) -> tuple[Line, list[Line]]:
     """The line, and those right below it."""
     node = line.node
+    if isinstance(node, Record) and room and len(node.names) > room:
+        with suppress(LimitError):
+            if (records := like_structs(node)) and len(records.fields) < room:
+                return line, _fields(line, "*", records.fields)
     if isinstance(node, Record) and (outline := _outline(node)):
         shown = [_below(line, part.path, part.node, remark=part.remark) for part in outline.parts]
         unlisted = _count(node) - 1 - sum(_count(part.node) for part in outline.parts)

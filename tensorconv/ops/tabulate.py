@@ -18,6 +18,7 @@ from tensorconv.core.tree import (
     AS_THEY_ARE,
     MISSING,
     UNNAMED,
+    UNSET,
     BareKey,
     Container,
     Dense,
@@ -26,6 +27,7 @@ from tensorconv.core.tree import (
     Record,
     Scalar,
     Sequence,
+    StructColumn,
     Table,
     Text,
     Texts,
@@ -50,6 +52,7 @@ from tensorconv.core.tree import (
     stacked,
     stored_nodes,
     uniform,
+    variables,
     with_traits,
 )
 from tensorconv.core.wording import spell_shape
@@ -139,25 +142,35 @@ def tabulated(root: Node, losses: Losses) -> Node:
 
 def by_key(node: Record) -> Table | None:
     """A row for each of its like structs, under its key. If the inner keys are numbers, those are the rows."""
-    inner = {
-        key: own.fields for key, own in node.fields.items() if isinstance(own, Record) and own.traits == PLAIN
-    }
-    if not inner or len(inner) < len(node.fields) or any(map(_is_table_itself, stored_nodes(node))):
+    if not (structs := _plain_structs(node)):
         return None
-    if not all(any(map(_is_single, own.values())) for own in inner.values()):
-        return None
-    if all(key.removeprefix("-").isdecimal() for own in inner.values() for key in own):
+    if all(key.removeprefix("-").isdecimal() for own in structs for key in own.names):
         turned = defaultdict[str, dict[str, Node]](dict)
-        for name, own in inner.items():
-            for key, item in own.items():
+        for name, struct in node.fields.items():
+            for key, item in variables(struct).items():
                 turned[key][name] = item
-        inner = turned
-    elif len(inner) < 2 or not set.intersection(*map(set, inner.values())):
+        keys, records = list(turned), as_records(list(map(Record, turned.values())))
+    else:
+        keys, records = node.names, like_structs(node)
+    if not records or _holds_table(records):
         return None
-    if not (records := as_records([Record(own) for own in inner.values()])):
+    if not any(all(map(_is_single, each_kind(field))) for field in records.fields.values()):
         return None
     columns: dict[str, Node] = {name: Sequence.of(items) for name, items in records.fields.items()}
-    return Table({distinct([*columns, "key"])[-1]: Texts.of(Strings.of(inner)), **columns}, (len(inner),))
+    return Table({distinct([*columns, "key"])[-1]: Texts.of(Strings.of(keys)), **columns}, (len(keys),))
+
+
+def like_structs(node: Record) -> StructColumn | None:
+    """Its fields, if they are several structs and share a field."""
+    each = [set(own.names) for own in _plain_structs(node)]
+    return as_records(node.items) if each and len(node.names) > 1 and set.intersection(*each) else None
+
+
+def _plain_structs(node: Record) -> list[Record]:
+    """One of each kind, if its fields are nothing else."""
+    kinds = list(each_kind(node.items))
+    structs = [own for own in kinds if isinstance(own, Record) and own.traits == PLAIN and own.names]
+    return structs if len(structs) == len(kinds) else []
 
 
 def _with_attributes_of(old: Node, new: Node) -> Node:
@@ -255,18 +268,28 @@ def _is_cell(item: Node) -> bool:
     return is_one_value(item) or item.traits.nested_lists or (is_numbered(item) and len(item.shape) == 1)
 
 
-def _is_table_itself(node: Node) -> bool:
-    """Whether it is records, or a struct of nothing but vectors."""
-    if isinstance(node, Record) and len(node.fields) > 1:
-        return all(
-            isinstance(item, Dense | Sequence) and not _is_single(item) for item in node.fields.values()
-        )
-    return isinstance(node, Table)
+def _holds_table(items: Items) -> bool:
+    """Whether they, or the structs inside them, are records or structs of nothing but vectors."""
+    if not (records := as_records(items)):
+        return any(isinstance(item, Table) for item in each_kind(items))
+    fields = records.fields.values()
+    values = (item for field in fields for item in each_kind(field) if item is not MISSING)
+    are_vectors = {isinstance(item, Dense | Sequence) and not _is_single(item) for item in values}
+    return (len(fields) > 1 and are_vectors == {True}) or any(map(_holds_table, fields))
 
 
-def _is_single(item: Node) -> bool:
+def _is_single(item: Node | None) -> bool:
     """Whether it is one value or none, and no list or vector that happens to be short."""
-    return item is MISSING or (is_one_value(item) and shape_of(item) in (None, (), (1, 1)))
+    if item is None or item is MISSING:
+        return True
+    return is_one_value(item) and shape_of(item) in (None, (), (1, 1), (0, 0))
+
+
+def _is_blank(node: Node) -> bool:
+    """Whether it is null, `[]` or `{}`."""
+    if isinstance(node, Tensor):
+        return node.shape == UNSET.shape
+    return node is MISSING or (isinstance(node, Record | Sequence) and is_empty(node))
 
 
 def is_one_value(item: Node) -> bool:
@@ -287,12 +310,13 @@ def without_shared_steps(
 def _joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[str, Table, list[str]] | None:
     """Vectors of one length as the columns of a table, with the prefix that they share and the names of those used.
 
-    A matrix with a row for each of their elements joins them. Beside single values, strings are columns too.
+    A matrix with a row for each of their elements joins them. Beside single values, strings are columns too, and
+    so are the items without a value.
     """
     arrays = {
         name: node.dense() if isinstance(node, Sparse) else node
         for name, node in found.items()
-        if is_data(node)
+        if is_data(node) and not _is_blank(node)
     }
     vectors = {
         name: as_vector(node) if isinstance(node, Dense) else replace(node, shape=(len(node.items),))
@@ -309,6 +333,7 @@ def _joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[st
     if len(lengths) > 1 or (arrays and not lengths):
         return None
     rows, columns = max(lengths, default=1), dict[str, Node]()
+    has_value = not all(map(_is_blank, found.values()))
     for name, node in (found | arrays).items():
         if name in vectors:
             columns[name] = vectors[name]
@@ -319,7 +344,9 @@ def _joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[st
             and (rows > 1 or node.size > 1)
         ):
             columns[name] = node
-        elif name in arrays:
+        elif rows == 1 and _is_blank(node) and has_value:
+            columns[name] = Sequence.of([node])
+        elif is_data(node):
             return None
         elif isinstance(node, Text) and len(node.rows) == rows:
             columns[name] = Texts.of(Strings.of(node.rows))

@@ -202,6 +202,13 @@ def test_a_terminal_gets_whole_levels_or_else_a_share_of_each(cli, deep, monkeyp
     assert {"a.v28", "b.v28"} == {"a.v28", "b.v28", "a.v29"} & listed(cli, "a.mat", "-q").keys()
 
 
+def test_a_terminal_gets_many_like_structs_by_field(cli, monkeypatch):
+    Path("a.json").write_text(json.dumps({f"k{at}": {"n": at, "pos": {"x": 1}} for at in range(200)}))
+    assert len(listed(cli, "a.json")) == 800
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert {"*.n", "*.pos", "*.pos.x"} <= (names := listed(cli, "a.json", "-q").keys()) and "k0" not in names
+
+
 def test_every_field_of_uneven_records_is_listed_with_its_count(cli):
     def boxes(count, *names):
         return np.ones((1, count), [(name, object) for name in names])

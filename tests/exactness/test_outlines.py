@@ -138,3 +138,25 @@ def test_lists_of_texts_are_a_column_whether_or_not_they_are_even(words, cli):
 def test_rows_of_several_kinds_are_refused_with_the_way_to_their_columns(cli):
     as_json([["a", 1], ["b", 2]])
     assert "add --columns Var1,Var2 " in cli("convert", "in", "-o", "out.parquet").err
+
+
+def test_an_empty_list_hides_neither_texts_nor_the_advice(cli):
+    as_json({"words": ["a", "b"], "none": []})
+    assert cli("convert", "in", "--to", "csv", "-o", "-").out == "a\nb\n"
+    as_json({f"k{count}": {"n": count, "tags": ["a"] * count} for count in range(3)})
+    assert "add --table" in cli("convert", "in", "-o", "out.parquet").err
+    assert "add --table" in cli("convert", "in", "-o", "out.jsonl").err
+
+
+@pytest.mark.parametrize("save", [as_json, as_pickle])
+@pytest.mark.parametrize("blank", [None, [], {}], ids=str)
+def test_a_lone_record_keeps_its_fields_without_a_value(blank, save, cli):
+    save(record := {"a": 1, "b": blank, "c": "x"})
+    assert cli("convert", "in", "--strict", "--verify", "--to", "jsonl", "-o", "-").json() == record
+    if blank != {}:
+        assert cli("convert", "in", "--strict", "--to", "csv", "-o", "-").out == "a,b,c\n1,,x\n"
+
+
+def test_an_unset_field_of_a_lone_struct_is_an_empty_cell(cli):
+    scipy.io.savemat("in.mat", {"s": {"a": 1.0, "b": np.zeros((0, 0)), "c": "x"}})
+    assert cli("convert", "in.mat", "--strict", "--to", "csv", "-o", "-").out == "a,b,c\n1,,x\n"

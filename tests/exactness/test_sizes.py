@@ -76,19 +76,19 @@ def values_in(content, target, cli):
     return content
 
 
-def converted(path, target, cli, *, all_are_large):
+def converted(path, target, cli, *options, all_are_large):
     """The status, the notes and the bytes. Of several reasons to refuse a job, either way may meet any first."""
     with forced(all_are_large=all_are_large):
-        done = cli("convert", path, *TARGETS[target], "-o", "out")
+        done = cli("convert", path, *TARGETS[target], *options, "-o", "out")
     return (done.status, None, None) if done.status else (0, done.err, Path("out").read_bytes())
 
 
-def assert_size_changes_nothing(path, targets, cli):
+def assert_size_changes_nothing(path, targets, cli, *options):
     """Returns how many of the targets took the file."""
     taken = 0
     for target in targets:
         (*small_report, small), (*large_report, large) = (
-            converted(path, target, cli, all_are_large=setting) for setting in (False, True)
+            converted(path, target, cli, *options, all_are_large=setting) for setting in (False, True)
         )
         assert small_report == large_report, target
         if small != large:
@@ -110,6 +110,15 @@ def test_a_list_that_is_no_table(source, column, cli):
     assert assert_size_changes_nothing(
         path, some_of(NESTED_TARGETS, 1, source + column, always=["json"]), cli
     )
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+@pytest.mark.parametrize("source", ["json", "pickle"])
+def test_records_under_their_keys(source, column, cli):
+    path = SOURCES[source].written({row["id"]: row for row in rows_of(column)})
+    targets = some_of(NESTED_TARGETS, 1, source + column, always=["json"])
+    assert assert_size_changes_nothing(path, targets, cli)
+    assert_size_changes_nothing(path, ["jsonl", "parquet"], cli, "--table")
 
 
 @pytest.mark.parametrize("column", COLUMNS)
@@ -147,6 +156,24 @@ def test_a_matrix_in_every_format(source, cli):
 def test_json_that_parsers_read_in_different_ways(source, values, cli):
     path = SOURCES[source].written([{"id": "r", "v": value} for value in values])
     assert assert_size_changes_nothing(path, ["json", "jsonl", "parquet", "mat5"], cli)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        "1 null -0",
+        "1 9007199254740993",
+        "[1] [9007199254740993] [-0]",
+        "[[1,2]] [] [null]",
+        '["a"] ["a",null]',
+        '"a" "\\ud83d"',
+        '{"a":1,"a":2} {"real":1,"imag":2} {"$class":"c"} {}',
+    ],
+)
+def test_the_fields_of_an_object_have_no_say_in_each_others_type(values, cli):
+    fields = (f'"k{at}": {{"v": {value}}}' for at, value in enumerate(values.split() * 2))
+    Path("in.json").write_text("{" + ", ".join(fields) + "}")
+    assert assert_size_changes_nothing("in.json", ["json", "mat5", "pytorch"], cli) == 3
 
 
 @pytest.mark.parametrize("file", some_of(FILES, 100, "files"))

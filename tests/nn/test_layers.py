@@ -1,6 +1,5 @@
 """Each layer class, exported and run, against what Torch7 computed."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -284,7 +283,7 @@ def test_a_model_of_several_inputs_asks_for_a_shape_for_each():
 
 def test_a_graph_that_has_lost_a_module_is_refused():
     record = network_in(model_file("nngraph, a skip")).record
-    shortened = replace(record, fields=record.fields | {"modules": Sequence.of([TANH])})
+    shortened = Record(record.fields | {"modules": Sequence.of([TANH])}, record.traits)
     with pytest.raises(LossError, match="a module or a node that is not there"):
         ONNX.plan(network_of("", shortened))
 

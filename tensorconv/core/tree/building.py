@@ -1,9 +1,11 @@
 """Building columns from items and from other columns, and taking them apart by kind."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Sequence as Listed
 from itertools import chain
-from typing import Any, NamedTuple, assert_never
+from types import NoneType
+from typing import Any, NamedTuple, TypeVar, assert_never
 
 import numpy as np
 
@@ -46,6 +48,8 @@ from tensorconv.core.tree.nodes import (
 )
 from tensorconv.core.tree.tables import fields_of
 
+Value = TypeVar("Value")
+
 
 def column_of(items: Items) -> Items:
     """A column whose items are these, exactly. What is inside them stays as it is held, and large arrays unread.
@@ -54,24 +58,34 @@ def column_of(items: Items) -> Items:
     """
     if isinstance(items, Column) or not items:
         return items
-    kinds = places_of(map(_kind, items))
-    kinds.pop(Missing, None)
-    parts = []
-    for kind, places in kinds.items():
-        alike = [items[at] for at in places]
-        parts.append(Part(np.array(places), alike if kind is None else _of_one_kind(alike)))
-    return merged(parts, len(items))
+    return column_by_kind(items, map(_kind, items), _of_one_kind, lambda item: item)
 
 
-def places_of(kinds: Iterable[object]) -> dict[object, list[int]]:
-    """Where each kind occurs, for whatever sorts values into the parts of a column."""
-    places: dict[object, list[int]] = defaultdict(list)
+def column_by_kind(
+    values: Listed[Value],
+    kinds: Iterable[object],
+    together: Callable[[list[Value]], Items | None],
+    alone: Callable[[Value], Node | None],
+) -> Items:
+    """The values of each kind `together`. They are taken `alone` if that declines, or if their kind is None.
+
+    Those of the kind `NoneType` are missing.
+    """
+    places = defaultdict[object, list[int]](list)
     for at, kind in enumerate(kinds):
         places[kind].append(at)
-    return places
+    places.pop(NoneType, None)
+    parts, others = [], places.pop(None, [])
+    for rows in places.values():
+        if items := together([values[at] for at in rows]):
+            parts.append(Part(np.array(rows), items))
+        else:
+            others += rows
+    others.sort()
+    return merged([*parts, Part(np.array(others), [alone(values[at]) for at in others])], len(values))
 
 
-def _kind(item: Node | None) -> Hashable:
+def _kind(item: Node | None) -> object:
     """Equal for items that can share a column, and None for one that cannot."""
     if item is None:
         return None
@@ -103,7 +117,7 @@ def _kind(item: Node | None) -> Hashable:
         case Table():
             return (tuple(item.columns), len(item.shape), own.cls) if item.is_struct_array else None
         case Missing():
-            return Missing
+            return NoneType
         case Sparse() | Opaque() | Unreadable() | Link():
             return None
         case _:

@@ -7,9 +7,10 @@ each place that a new kind concerns.
 import math
 from collections.abc import Iterable
 from collections.abc import Sequence as Listed
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import TypeAlias, TypeGuard, TypeVar
+from functools import cached_property
+from typing import TypeAlias, TypeGuard, TypeVar, cast
 
 import numpy as np
 
@@ -84,12 +85,37 @@ class Link:
     traits: Traits
 
 
+@dataclass
+class Keyed:
+    """Many fields, as their names and one column. Each becomes a node only once some are asked for by name."""
+
+    names: list[str]
+    items: "Items"
+
+    @cached_property
+    def fields(self) -> dict[str, "Node"]:
+        return dict(zip(self.names, cast("Iterable[Node]", self.items), strict=True))
+
+
 @immutable
 class Record:
     """A struct, a group, a map, a Lua table or an object."""
 
-    fields: dict[str, "Node"]
+    __match_args__ = ("fields",)
+    held: dict[str, "Node"] | Keyed
     traits: Traits = PLAIN
+
+    @property
+    def fields(self) -> dict[str, "Node"]:
+        return self.held.fields if isinstance(self.held, Keyed) else self.held
+
+    @property
+    def names(self) -> list[str]:
+        return self.held.names if isinstance(self.held, Keyed) else list(self.held)
+
+    @property
+    def items(self) -> "Items":
+        return self.held.items if isinstance(self.held, Keyed) else list(self.held.values())
 
     @property
     def class_name(self) -> str:

@@ -19,6 +19,7 @@ from tensorconv.core.tree.nodes import (
     BareKey,
     Container,
     Items,
+    Keyed,
     Link,
     Node,
     Record,
@@ -87,7 +88,7 @@ def each_kind(items: Items) -> Iterator[Node | None]:
 def parts(node: Node) -> Iterable[Node]:
     """The nodes that a container stores. All the like arrays of a column are one, and so are its other like items."""
     if isinstance(node, Record):
-        return node.fields.values()
+        return _stored(node.held.items) if isinstance(node.held, Keyed) else node.held.values()
     if is_numbered(node):
         return _stored(node.items if isinstance(node, Sequence) else items_of(node))
     return node.columns.values() if isinstance(node, Table) else ()

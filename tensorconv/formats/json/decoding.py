@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Hashable, Iterable
 from collections.abc import Sequence as Listed
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from operator import itemgetter
 from types import NoneType
@@ -19,6 +19,7 @@ from tensorconv.core.limits import MAX_DEPTH, TreeBudget, check_memory
 from tensorconv.core.names import by_name
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.tensor import Tensor
+from tensorconv.core.thresholds import is_large
 from tensorconv.core.traits import PLAIN, Class, Traits
 from tensorconv.core.tree import (
     EMPTY_LIST,
@@ -26,19 +27,18 @@ from tensorconv.core.tree import (
     Column,
     DenseColumn,
     Items,
+    Keyed,
     Missing,
     Node,
-    Part,
     Record,
     Scalar,
     StructColumn,
     Text,
     Texts,
     Unreadable,
+    column_by_kind,
     list_of,
-    merged,
     nested_lists,
-    places_of,
     repeated,
     rows_of,
     struct_array,
@@ -49,7 +49,7 @@ from tensorconv.formats.json import CLASS_KEY, COMPLEX_KEYS
 # what each stands for, once it is parsed and a node
 _OBJECT_BYTES = {b",": 50, b":": 100, b"[": 600, b"{": 600}
 _MINUS_ZERO = re.compile(r"-0(?<![^\s,:\[]-0)(?![.\w])")
-_FEW_KINDS = 8
+_FEW_KINDS, _MANY_FIELDS = 8, 100
 _KEY, _VALUE = itemgetter(0), itemgetter(1)
 
 
@@ -111,6 +111,13 @@ def _kinds(values: Listed[Any]) -> set[type]:
     return {int if kind is _MinusZero else kind for kind in set(map(type, values))}
 
 
+def _outline(value: Any) -> object:
+    """An object's keys, the types in a list, or the type of anything else."""
+    if (kind := type(value)) is tuple:
+        return tuple(map(_KEY, value))
+    return frozenset(map(type, value)) if kind is list else kind
+
+
 def _height(items: Items) -> int:
     return 1 + max(map(_height, items.inner()), default=0) if isinstance(items, Column) else 1
 
@@ -141,11 +148,33 @@ class Decoder:
 
     def _record(self, pairs: tuple[tuple[str, Any], ...], depth: int) -> Node:
         traits = _class_of(pairs)
-        fields = [
-            (key, self.node(value, depth + 1)) for key, value in pairs if traits is PLAIN or key != CLASS_KEY
-        ]
-        record = Record(by_name(fields, self.notes, last_wins=True), traits)
+        own = pairs if traits is PLAIN else [pair for pair in pairs if pair[0] != CLASS_KEY]
+        named = by_name(own, self.notes, last_wins=True)
+        if is_large(len(named), _MANY_FIELDS) and set(map(type, named.values())) == {tuple}:
+            return Record(Keyed(list(named), self._each(list(named.values()), depth + 1)), traits)
+        record = Record({key: self.node(value, depth + 1) for key, value in named.items()}, traits)
         return (traits is PLAIN and _complex(record)) or record
+
+    def _each(self, values: list[Any], depth: int) -> Items:
+        """Exactly what `node` gives for each. In `items`, like values have a say in each other's type."""
+
+        def together(alike: list[Any]) -> Items | None:
+            if not is_large(len(alike), _FEW_KINDS):
+                return None
+            if isinstance(alike[0], tuple):
+                keys = tuple(map(_KEY, alike[0]))
+                if len({*keys, CLASS_KEY}) <= len(keys) or keys == COMPLEX_KEYS:
+                    return None
+                each = zip(keys, zip(*alike, strict=True), strict=True)
+                fields = {key: self._each(list(map(_VALUE, pairs)), depth + 1) for key, pairs in each}
+                return StructColumn(fields, len(alike))
+            inside = list(chain.from_iterable(alike)) if isinstance(alike[0], list) else alike
+            kinds = _kinds(inside)
+            are_doubles = kinds <= {int, float} and not any(abs(n) >= 2**53 for n in inside if int in kinds)
+            return self.items(alike, depth) if are_doubles or kinds in ({str}, {bool}) else None
+
+        self.budget.spend(depth)
+        return column_by_kind(values, map(_outline, values), together, lambda own: self.node(own, depth))
 
     def items(self, values: Listed[Any], depth: int) -> Items:
         self.budget.spend(depth)
@@ -167,14 +196,12 @@ class Decoder:
         return self._by_kind(values, (sorts.get(type(value), type(value)) for value in values), depth)
 
     def _by_kind(self, values: Listed[Any], kinds: Iterable[Hashable], depth: int) -> Items:
-        groups = places_of(kinds)
-        if len(groups) > _FEW_KINDS + len(values) // _FEW_KINDS:  # Such objects are maps.
+        kinds = list(kinds)
+        if len(set(kinds)) > _FEW_KINDS + len(values) // _FEW_KINDS:  # Such objects are maps.
             return [self.node(value, depth) for value in values]
-        groups.pop(NoneType, None)
-        parts = (
-            Part(np.array(rows), self.items([values[at] for at in rows], depth)) for rows in groups.values()
+        return column_by_kind(
+            values, kinds, partial(self.items, depth=depth), partial(self.node, depth=depth)
         )
-        return merged(parts, len(values))
 
     def _numbers(self, values: Listed[Any], kinds: set[type]) -> Tensor | None:
         """Null among doubles is NaN."""

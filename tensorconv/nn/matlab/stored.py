@@ -93,8 +93,8 @@ class Stored:
         """The class and the fields of the structs at any depth. Those that are held as one column count once."""
         for node in stored_nodes(self.node) if self.node else ():
             if isinstance(node, Record) or is_struct_array(node):
-                fields = node.fields if isinstance(node, Record) else node.columns
-                yield node.traits.cls.name if node.traits.cls else "", fields.keys()
+                names = node.names if isinstance(node, Record) else node.columns
+                yield node.traits.cls.name if node.traits.cls else "", set(names)
 
     def items(self) -> list["Stored"]:
         """Of a cell array or struct array, in column-major order. Anything else is its own one item."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -72,7 +71,7 @@ def _with_cpu_types(module: Record) -> Record:
     for key, dtype in buffers.items():
         if isinstance(buffer := fields.get(key), Tensor) and buffer.dtype != dtype:
             fields[key] = Tensor.of(np.empty(0, dtype))
-    return replace(module, fields=fields)
+    return Record(fields, module.traits)
 
 
 def _for_nn(module: Record, cls: Class) -> Record:

@@ -89,11 +89,7 @@ def find_modules(root: Node) -> list[tuple[str, Record]]:
 
 
 def _outermost(container: Record | Sequence, prefix: str) -> Iterator[tuple[str, Record]]:
-    if (
-        isinstance(container, Sequence)
-        and isinstance(container.items, Column)
-        and not any(node.traits.cls for node in stored_nodes(container))
-    ):
+    if isinstance(container.items, Column) and not any(node.traits.cls for node in stored_nodes(container)):
         return
     for key, child in children(container):
         if isinstance(child, Record) and is_module(child):

@@ -33,7 +33,7 @@ def retyped(path: str, model: Record, dtype: DType, tolerance: Tolerance) -> Nod
             and dtype in TYPE_NAMES
             and not _keeps_type(node)
         ):
-            return replace(node, fields=node.fields | {"_type": Text((f"torch.{TYPE_NAMES[dtype]}Tensor",))})
+            return Record(node.fields | {"_type": Text((f"torch.{TYPE_NAMES[dtype]}Tensor",))}, node.traits)
         return node
 
     return rewritten(path, model, change)

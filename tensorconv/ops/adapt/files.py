@@ -11,6 +11,7 @@ from tensorconv.core.tree import (
     UNSET,
     Container,
     Dense,
+    Missing,
     Node,
     Record,
     Scalar,
@@ -38,7 +39,7 @@ from tensorconv.ops.adapt.simplify import simplified
 from tensorconv.ops.adapt.traits import stripped
 from tensorconv.ops.losses import Losses
 from tensorconv.ops.tabulate import is_data, tables_and_arrays, with_series
-from tensorconv.registry.holds import Holds, Keeps
+from tensorconv.registry.holds import Holds, Keeps, Layout
 
 _CHANNELS = 4  # of a picture, at most
 
@@ -52,15 +53,17 @@ def arrays_of(
     found = flattened(root, holds._replace(keeps=holds.keeps | Keeps.NUMBERS), losses, changes).fields
     # The columns of a table are all data, and none of them only describes another.
     has_table = any(map(is_table, stored_nodes(root)))
-    arrays = _data(found, losses, with_texts=may_split or has_table, stand_ins=(Scalar,))
-    return _as_files(_unstacked(arrays, holds.is_stack, losses) if holds.is_stack else arrays, holds, losses)
+    arrays = _data(found, holds, losses, with_texts=may_split or has_table, stand_ins=(Scalar,))
+    files = _unstacked(arrays, holds.is_stack, losses) if holds.is_stack else arrays
+    return simplified(Record(files), holds, losses)
 
 
 def tables_of(
     root: Node, holds: Holds, losses: Losses, changes: list[str], *, may_split: bool
 ) -> Node | None:
     found = tables_in(root, losses, makes_tables=not may_split)
-    files = _as_files(_data(found, losses, with_texts=may_split, stand_ins=(Scalar, Text)), holds, losses)
+    data = _data(found, holds, losses, with_texts=may_split, stand_ins=(Scalar, Text))
+    files = simplified(Record(data), holds, losses)
     if not isinstance(files, Record):
         return files
     return rebuilt("", files, lambda name, node: in_cells(name, node, holds.keeps, losses, changes))
@@ -82,25 +85,31 @@ def _with_matrix(node: Node) -> Node:
 
 
 def _data(
-    found: dict[str, Node], losses: Losses, *, with_texts: bool, stand_ins: tuple[type, ...]
+    found: dict[str, Node], holds: Holds, losses: Losses, *, with_texts: bool, stand_ins: tuple[type, ...]
 ) -> dict[str, Node]:
     """The arrays of numbers and the tables; failing those, the arrays of texts; failing those, single values."""
-    data = [name for name, node in found.items() if isinstance(node, Table) or is_data(node)]
+    empty = {
+        name: node.shape
+        for name, node in found.items()
+        if not holds.empty_arrays and isinstance(node, Dense) and not node.size
+    }
+    data = [
+        name
+        for name, node in found.items()
+        if (isinstance(node, Table) or is_data(node)) and name not in empty
+    ]
     numeric = [name for name in data if with_texts or not isinstance(found[name], Texts)]
     chosen = set(numeric or data or [name for name, node in found.items() if isinstance(node, stand_ins)])
     for name, node in found.items():
-        if name not in chosen:
+        if name in empty:
+            losses.leave_out(name, f"an empty array, {spell_shape(empty[name])}")
+        elif name not in chosen:
             kind = "text" if isinstance(node, Texts) else kind_of(node)
-            losses.leave_out(name, kind + " beside other data" * isinstance(node, (Texts, *stand_ins)))
+            is_cell = holds.layout is Layout.TABLE and bool(chosen) and isinstance(node, Missing | Container)
+            losses.leave_out(
+                name, kind + " beside other data" * (is_cell or isinstance(node, (Texts, *stand_ins)))
+            )
     return {name: node for name, node in found.items() if name in chosen}
-
-
-def _as_files(outputs: dict[str, Node], holds: Holds, losses: Losses) -> Node | None:
-    for name, node in list(outputs.items()):
-        if not holds.empty_arrays and isinstance(node, Dense) and not node.size:
-            losses.leave_out(name, f"an empty array, {spell_shape(node.shape)}")
-            del outputs[name]
-    return simplified(Record(outputs), holds, losses)
 
 
 def _unstacked(arrays: dict[str, Node], is_stack: Callable[[Shape], bool], losses: Losses) -> dict[str, Node]:

@@ -12,6 +12,7 @@ from tensorconv.core.traits import Traits
 from tensorconv.core.tree import (
     MISSING,
     BareKey,
+    Keyed,
     Link,
     Missing,
     Node,
@@ -99,10 +100,11 @@ class Builder:
         self._visits.spend(self._depth + height, items, text_bytes=text_bytes, repeated=repeated)
 
     def record(self, pairs: Pairs) -> Record:
-        keys = [self._key(key) for key, _ in pairs]
-        return Record(
-            by_name(list(zip(keys, map(self.node, (item for _, item in pairs)), strict=True)), self.notes)
-        )
+        named = by_name(((self._key(key), value) for key, value in pairs), self.notes)
+        values = list(named.values())
+        if is_large(len(values), MANY_VALUES) and set(map(type, values)) == {Dict} and not self._keeps_lists:
+            return Record(Keyed(list(named), column(values, self)))
+        return Record({name: self.node(value) for name, value in named.items()})
 
     def named(self, value: Value) -> dict[str, Value]:
         """The entries of a dict or an OrderedDict that have text for a key."""

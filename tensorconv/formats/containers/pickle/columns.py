@@ -14,13 +14,11 @@ from tensorconv.core.tree import (
     DenseColumn,
     Each,
     Items,
-    Part,
     RaggedColumn,
     StructColumn,
     as_nested_lists,
-    merged,
+    column_by_kind,
     nested_lists,
-    places_of,
     rows_of,
 )
 from tensorconv.formats.containers.pickle.values import Dict, Value, text_of
@@ -56,16 +54,8 @@ def column(values: Listed[Value], builder: "Builder") -> Items:
     if types <= STRINGS or (len(types) == 1 and types <= NUMBERS):
         return _alike(values, builder) or list(map(builder.node, values))
     shared = builder.tally.shared
-    groups = places_of(None if id(value) in shared else _kind(value) for value in values)
-    groups.pop(NoneType, None)
-    parts, others = [], groups.pop(None, [])
-    for rows in groups.values():
-        if items := _alike([values[at] for at in rows], builder):
-            parts.append(Part(np.array(rows), items))
-        else:
-            others += rows
-    others.sort()
-    return merged([*parts, Part(np.array(others), [builder.node(values[at]) for at in others])], len(values))
+    kinds = (None if id(value) in shared else _kind(value) for value in values)
+    return column_by_kind(values, kinds, lambda alike: _alike(alike, builder), builder.node)
 
 
 def _kind(value: Value) -> object:

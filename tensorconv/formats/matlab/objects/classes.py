@@ -1,7 +1,6 @@
 """Between an object, which is a class and its properties, and the node that stands for it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 from tensorconv.core.errors import LossError
@@ -81,14 +80,14 @@ def _without_value(described: Node, fields: Properties) -> Node:
     name = text(rest, _DYNAMIC_NAME)
     if name and name not in fields and _DYNAMIC_VALUE in rest:
         fields[name] = rest.pop(_DYNAMIC_VALUE)
-    return replace(described, fields=rest)
+    return Record(rest, described.traits)
 
 
 def _with_value(described: Node, fields: Properties) -> Node:
     if not isinstance(described, Record) or _DYNAMIC_VALUE in described.fields:
         return described
     value = fields.pop(text(described.fields, _DYNAMIC_NAME), None)
-    return replace(described, fields=described.fields | {_DYNAMIC_VALUE: value}) if value else described
+    return Record(described.fields | {_DYNAMIC_VALUE: value}, described.traits) if value else described
 
 
 def settled(node: Node) -> Node:

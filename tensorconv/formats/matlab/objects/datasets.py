@@ -5,7 +5,6 @@ the first if each sample is a vector, and so do we.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import UNSET, Node, Record, is_struct_array, items_of, rewritten, struct_array
@@ -32,7 +31,7 @@ def is_of_vectors(leaf: Properties) -> bool:
 def with_leaves(root: Node, change: Callable[[Properties], Properties]) -> Node:
     def visit(_: str, node: Node) -> Node:
         if isinstance(node, Record) and is_leaf(node.fields):
-            return replace(node, fields=change(node.fields))
+            return Record(change(node.fields), node.traits)
         if not (is_struct_array(node) and node.size and is_leaf(node.columns)):
             return node
         leaves = [change(leaf.fields) for leaf in items_of(node) if isinstance(leaf, Record)]

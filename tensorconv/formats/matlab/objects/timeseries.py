@@ -5,8 +5,6 @@ A file has the values as `Data_`, or from Simulink's To File block as `Storage_.
 left out, which shows where they go back.
 """
 
-from dataclasses import replace
-
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import UNSET, Dense, Node, Record
 from tensorconv.formats.matlab.objects.regular_times import are_equal, column_by_rule
@@ -26,7 +24,7 @@ def read_timeseries(properties: Properties) -> Properties:
     if is_blank(data) and (storage := _streaming_storage(rest)) and "Data" in storage.fields:
         others = dict(storage.fields)
         data = rolled(others.pop("Data"), _turn(rest, others))
-        rest["Storage_"] = replace(storage, fields=others)
+        rest["Storage_"] = Record(others, storage.traits)
     if not is_blank(rest["Time_"]):
         times = rest.pop("Time_")
     elif regular := _regular(about_times):
@@ -44,7 +42,7 @@ def write_timeseries(fields: Properties) -> Properties:
     times, rest["Data_"], info = rest.pop("Time"), rest.pop("Data"), part(rest, "TimeInfo", Record)
     if (storage := _streaming_storage(rest)) and "Data" not in storage.fields:
         stored = rolled(rest["Data_"], -_turn(rest, storage.fields))
-        rest |= {"Data_": UNSET, "Storage_": replace(storage, fields=storage.fields | {"Data": stored})}
+        rest |= {"Data_": UNSET, "Storage_": Record(storage.fields | {"Data": stored}, storage.traits)}
     if "Time_" not in rest:
         return rest | {"Time_": times}
     about_times = dict(info.fields)

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -123,7 +122,7 @@ def _weight_norm(fields: Fields) -> Layer:
     if not isinstance(inner, Record) or fields.count("outputDim", 1) != 1:
         raise UnsupportedError("only weight normalisation over the first dimension is supported")
     weight = _normalised_weight(fields, lambda length: np.sqrt(length**2 + _WEIGHT_NORM_EPSILON))
-    return fields.module("modules.1", replace(inner, fields=inner.fields | {"weight": weight}))
+    return fields.module("modules.1", Record(inner.fields | {"weight": weight}, inner.traits))
 
 
 def _linear_weight_norm(fields: Fields) -> Layer:
