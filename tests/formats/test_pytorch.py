@@ -323,3 +323,18 @@ def test_the_weights_of_a_checkpoint_that_is_a_tuple():
     torch.save((3, model.state_dict(), torch.optim.Adam(model.parameters()).state_dict()), "a.pt")
     tensorconv.convert("a.pt", "b.pt", weights=True)
     assert list(load("b.pt")) == list(model.state_dict())
+
+
+def test_keys_that_are_no_text_stay_what_they_are():
+    torch.save(scores := {0.5: 1, None: 2, True: 3, 7: 4, "0.75": 5, "None ": 6}, "in.pt")
+    tensorconv.convert("in.pt", "out.pt")
+    assert list(map(repr, torch.load("out.pt"))) == list(map(repr, scores))
+
+
+def test_keys_that_only_python_takes_for_one_stay_apart():
+    number, truth = struct.Struct("<id").pack, struct.pack("<ii", 5, 1)
+    Path("in.t7").write_bytes(
+        struct.pack("<3i", 3, 1, 2) + number(1, 1) + number(1, 10) + truth + number(1, 20)
+    )
+    tensorconv.convert("in.t7", "out.pt")
+    assert torch.load("out.pt") == {1: 10, "true": 20}

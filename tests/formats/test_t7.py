@@ -134,3 +134,8 @@ def test_no_cut_goes_unnoticed(name, cli):
     for length in range(9, len(data), len(data) // 40):
         Path("a.t7").write_bytes(data[:length])
         assert cli("convert", "a.t7", "-o", "a.npz").status == 2, length
+
+
+def test_an_integer_that_lua_would_round_is_refused_by_name(cli):
+    Path("in.json").write_text('{"run": {"step": 1, "seed": 9007199254740993}}')
+    assert "9007199254740993 in 'run.seed'" in cli("convert", "in.json", "-o", "out.t7").err

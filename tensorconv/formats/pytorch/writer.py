@@ -100,8 +100,11 @@ class _Pickler:
             + self._remember(record)
             + op.MARK
         )
-        for key, item in record.fields.items():
-            yield _literal(_key(key))
+        keys = list(map(_key, record.names))
+        if len(set(keys)) < len(keys):  # Only to Python is true the same key as 1.
+            keys = [key if type(key) is int else name for key, name in zip(keys, record.names, strict=True)]
+        for key, item in zip(keys, record.fields.values(), strict=True):
+            yield _literal(key)
             yield from self.node(item)
         yield op.SETITEMS
         if versions:
@@ -154,17 +157,21 @@ class _Pickler:
         return _call("torch._utils", "_rebuild_sparse_tensor", layout, parts)
 
 
-def _key(name: str) -> str | int:
+def _key(name: str) -> str | float | None:
     """An optimizer finds its state by whole numbers."""
-    if isinstance(name, BareKey):
+    if not isinstance(name, BareKey):
+        return name
+    for number in (int, float):
         with suppress(ValueError):
-            if str(int(name)) == name:
-                return int(name)
-    return name
+            if str(number(name)) == name:
+                return number(name)
+    return {"true": True, "false": False, "None": None}.get(name, name)
 
 
-def _literal(value: str | float | bool) -> bytes:
+def _literal(value: str | float | None) -> bytes:
     match value:
+        case None:
+            return op.NONE
         case str():
             data = value.encode(errors="surrogatepass")
             return op.BINUNICODE + struct.pack("<I", len(data)) + data

@@ -35,6 +35,7 @@ from tensorconv.core.tree import (
     children,
     kind_of,
     stored_nodes,
+    walk,
 )
 from tensorconv.formats import WriteOptions
 from tensorconv.formats.t7 import objects, state
@@ -49,11 +50,21 @@ _PLAIN_KEYS = (str, float, bool)
 _NIL = struct.pack("<i", objects.NIL)
 
 
+class _LongIntegerError(Exception):
+    pass
+
+
 def write(root: Node, file: BinaryIO, options: WriteOptions) -> None:
     roots = [root]
     if isinstance(root, Record | Sequence) and root.traits.cls == objects.SEVERAL:
         roots = [child for _, child in children(root)]
-    _Writer(file, root).write(iter(roots))
+    try:
+        _Writer(file, root).write(iter(roots))
+    except _LongIntegerError as error:
+        places = (f" in '{path}'" for path, node in walk(root) if node == Scalar(error.args[0]))
+        raise LossError(
+            f"Lua counts exactly only up to 2^53, and not to {error}{next(places, '')}; leave it out with --var"
+        ) from None
 
 
 def _string(text: str) -> bytes:
@@ -68,7 +79,7 @@ def _plain(value: str | float | bool) -> bytes:
     if isinstance(value, bool):
         return _TWO_INTS(objects.BOOLEAN, value)
     if isinstance(value, int) and abs(value) > 2**53:
-        raise LossError(f"Lua counts exactly only up to 2^53, and not to {value}; leave it out with --var")
+        raise _LongIntegerError(value)
     return struct.pack("<id", objects.NUMBER, value)
 
 
