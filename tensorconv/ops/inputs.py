@@ -77,7 +77,7 @@ def read_document(
         preset.check_input(found)
     variant = ", ".join(filter(None, (contents.variant, *wrappers)))
     notes, skipped, changes = (
-        [f"{source.name}: {note}" for note in own]
+        [f"{source.name}: {note}" for note in dict.fromkeys(own)]
         for own in (contents.notes, contents.losses, contents.changes)
     )
     return Document(

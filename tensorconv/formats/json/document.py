@@ -26,7 +26,7 @@ def read(source: Source, options: ReadOptions) -> Contents:
     value = _with_long_lists(source) if is_large(source.size, LONG_LIST_BYTES) else None
     if value is None:
         value = parsed(text_of(source))
-    return Contents(decoder.node(value, 0), notes=sorted(set(decoder.notes)))
+    return Contents(decoder.node(value, 0), notes=sorted(decoder.notes))
 
 
 def _with_long_lists(source: Source) -> Any:

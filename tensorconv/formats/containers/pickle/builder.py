@@ -194,6 +194,7 @@ class Builder:
                 return self._unspelled(other.traits.cls.name if other.traits.cls else kind_of(other))
 
     def _unspelled(self, kind: str) -> str:
-        loss = f"a key of the kind '{kind}' has no spelling, so its item is named after that kind"
-        self.losses += [loss] * (loss not in self.losses)
+        self.losses.append(
+            f"a key of the kind '{kind}' has no spelling, so its item is named after that kind"
+        )
         return kind

@@ -62,8 +62,7 @@ def node_of(stored: Object, notes: list[str]) -> Node:
         key, read = _READERS[stored.class_name]
         if key in stored.properties and not stored.dynamic and (node := read(stored.properties)):
             return node
-        note = f"a {stored.class_name} of an unusual form is read as a struct of its properties"
-        notes += [note] * (note not in notes)
+        notes.append(f"a {stored.class_name} of an unusual form is read as a struct of its properties")
     fields = _RESTATED.get(stored.class_name, (dict, dict))[0](stored.properties)
     settings: Properties = {"alias": Text((stored.alias,))} if stored.alias else {}
     if stored.dynamic:
