@@ -19,6 +19,7 @@ _WORDS = {
     Keeps.FRACTIONAL_TIMES: "fractions of its finest unit of time, so they are rounded",
     Keeps.ZONES: "time zones, so the times are in UTC",
     Keeps.CATEGORIES: "the list of categories",
+    Keeps.CODES: "codes without a label, so they become missing values",
     Keeps.EMPTY_SHAPES: "the shape of an empty array",
     Keeps.COLUMN_NAMES: "the names of columns",
     Keeps.GRIDS: "the shape of a container",
@@ -37,6 +38,7 @@ class Losses:
 
     def __init__(self, title: str = "") -> None:
         self.title = title  # of the target
+        self.holds_anything = False  # so that what is left out is no fault of the target
         self.asked_for = Keeps.NOTHING  # which is no loss
         self.of_readers: list[str] = []  # each line with its file
         self.left_out: dict[str, str] = {}  # whole items, each with its kind
@@ -61,9 +63,8 @@ class Losses:
 
     def lines(self) -> list[str]:
         """Without those of the readers."""
-        whole = (
-            [f"left out, since {self.title} cannot hold {self.listed_left_out()}"] if self.left_out else []
-        )
+        cause = "tensorconv cannot copy" if self.holds_anything else f"{self.title} cannot hold"
+        whole = [f"left out, since {cause} {self.listed_left_out()}"] if self.left_out else []
         return whole + [
             f"{by or self.title} does not keep {what}: {_listed(items, _NAMED)}"
             for (by, what), items in sorted(self._items.items())

@@ -1,6 +1,6 @@
 """What a format can hold. `ops.adapt` fits a tree to this, so that no writer has to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, Flag, auto
 from functools import cache
 from typing import NamedTuple
@@ -31,12 +31,14 @@ class Keeps(Flag):
     RAW_TEXT = auto()  # text that is not UTF-8 as uint8
     CHAR_ARRAYS = auto()  # a `Text` of several rows as `Texts`, and none with an `empty_shape`
     TEXT_ARRAYS = auto()  # `Texts` as a list
+    BYTE_ARRAYS = auto()  # as RAW_TEXT, for `Texts` alone
     MISSING_TEXT = auto()  # a missing string as an empty one
     TIMES = auto()  # points in time as `Texts`, and durations as seconds
     DURATIONS = auto()  # durations as seconds, though it has other times
     FRACTIONAL_TIMES = auto()  # `Times` with int64 counts
     ZONES = auto()  # `Times` in UTC
     CATEGORIES = auto()  # their labels as `Texts`; in a format without text, their codes
+    CODES = auto()  # of categories: every code without a label as a missing value
     SPARSE = auto()  # a dense array
     NUMBERS = auto()  # a `Scalar` as an array of one element
     EMPTY_SHAPES = auto()  # every empty array as one of shape (0,), and an empty list as an empty struct
@@ -88,6 +90,7 @@ ARRAYS = Keeps.TYPED | Keeps.EMPTY_SHAPES
 _PARTS = {
     Keeps.ANY_CLASS: Keeps.CLASS_NAMES,
     Keeps.ATTRIBUTES: Keeps.TABLE_LABELS,
+    Keeps.RAW_TEXT: Keeps.BYTE_ARRAYS,
     Keeps.SHARING: Keeps.SHARED_OBJECTS,
 }
 
@@ -105,6 +108,8 @@ class Holds(NamedTuple):
     category_names: NameRule = NameRule()
     sparse_dtypes: tuple[str, ...] | None = None  # if they are fewer than `dtypes`
     attributes: Callable[[str], object] | None = None  # for `Layout.ONE`: whether its array can have this one
+    # The unit that it writes for a kind of time and a unit that it lacks.
+    finer_units: Mapping[tuple[str, str], str] = {}
     compression: bool = False  # inside the format; any file can be wrapped in gzip
     empty_arrays: bool = True  # whether a file can be of an array without elements
     opens_in_spreadsheets: bool = False

@@ -42,7 +42,7 @@ def is_shard_index(probe: Probe) -> bool:
     return matches(rb'\s*\{\s*("metadata"\s*:\s*\{[^{}]*\}\s*,\s*)?"weight_map"\s*:\s*\{')(probe)
 
 
-_NUMPY_KEEPS = ARRAYS | Keeps.TEXT | Keeps.TEXT_ARRAYS | Keeps.TIMES | Keeps.DURATIONS
+_NUMPY_KEEPS = ARRAYS | Keeps.TEXT | Keeps.TEXT_ARRAYS | Keeps.BYTE_ARRAYS | Keeps.TIMES | Keeps.DURATIONS
 _PYTORCH_KEEPS = (
     ARRAYS | Keeps.ANY_TEXT | Keeps.NUMBERS | Keeps.SPARSE | Keeps.HOLES | Keeps.SHARING | Keeps.VIEWS
     | Keeps.MISSING | Keeps.MISSING_TEXT | Keeps.ANY_ROOT

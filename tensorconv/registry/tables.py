@@ -77,6 +77,7 @@ _PARQUET = Holds(
     | Keeps.SPELLINGS,
     classes=("Arrow",),
     classes_are_types=True,
+    finer_units={("datetime", "s"): "ms", ("duration", "D"): "s"},
     compression=True,
 )
 

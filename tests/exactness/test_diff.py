@@ -506,3 +506,41 @@ def test_a_text_with_a_nul_is_matched_by_its_copy(target, cli):
     texts = [["first" * 10, "second"], ["a\0b", "c"]]
     assert_copy_matches(cli, save_array("a.npy", np.array(texts)), f"b.{target}")
     assert_differ(cli, save_array("other.npy", np.array([texts[0], ["ab", "c"]])), f"b.{target}")
+
+
+def test_a_dict_of_numbered_items_is_no_list(cli):
+    Path("a.pkl").write_bytes(pickle.dumps({"v": {1: "a", 2: 5}}))
+    Path("b.pkl").write_bytes(pickle.dumps({"v": ["a", 5]}))
+    assert_differ(cli, "a.pkl", "b.pkl")
+
+
+def test_enums_differ_by_their_codes(cli):
+    for name, code in ("a.h5", 1), ("b.h5", 5):
+        with h5py.File(name, "w") as file:
+            file.create_dataset("e", data=[0, code], dtype=h5py.enum_dtype({"off": 0, "on": code}, "i1"))
+    assert_differ(cli, "a.h5", "b.h5")
+
+
+def test_a_decimal_is_no_double_in_a_format_that_could_keep_it(cli):
+    pq.write_table(pa.table({"v": [Decimal("1.5")]}), "decimal.parquet")
+    pq.write_table(pa.table({"v": [1.5]}), "double.parquet")
+    for name in ("decimal", "double"):
+        assert cli("convert", f"{name}.parquet", "-o", f"{name}.h5").status == 0
+    assert cli("diff", "decimal.parquet", "decimal.h5").status == 0
+    assert_differ(cli, "decimal.parquet", "double.h5")
+
+
+@pytest.mark.parametrize("copy", ["out.h5", "out.json", "out.pt"])
+def test_none_in_an_npz_file_matches_its_copy(copy, cli):
+    np.savez("in.npz", a=np.arange(3), seed=None)
+    assert is_lossless(cli("convert", "in.npz", "-o", copy))
+    assert cli("diff", "in.npz", copy).status == 0
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 2), (2, 1, 2), (1, 2, 2)], ids=str)
+def test_short_axes_among_uneven_arrays_match_their_lists(shape, cli):
+    cells = np.empty((1, 2), object)
+    cells[0, :] = [{"b": np.ones(shape)}, {"b": np.ones((2, 2))}]
+    scipy.io.savemat("in.mat", {"c": cells})
+    assert is_lossless(cli("convert", "in.mat", "--verify", "-o", "out.json"))
+    assert json.loads(Path("out.json").read_text())["c"][0]["b"] == np.ones(shape).tolist()

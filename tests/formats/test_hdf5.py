@@ -418,3 +418,17 @@ def test_the_specimens_that_the_fuzzer_damages(cli):
     found = as_json(cli, DATA / "hdf5/types.h5", "--var", "ragged", "--var", "log.level")
     assert found == {"log": {"level": ["low", "high"]}, "ragged": [[1, 2, 3], []]}
     assert as_json(cli, DATA / "hdf5/cell.mat")["c"] == [[n, 1] if n % 7 else [] for n in range(32)]
+
+
+@pytest.mark.parametrize(("codes", "is_lost"), [([0, 1, 2, 0], False), ([0, 1, 2, 3], True)])
+def test_several_codes_without_a_label_are_a_loss(codes, is_lost, cli):
+    with h5py.File("in.h5", "w") as file:
+        file.create_dataset("e", data=codes, dtype=h5py.enum_dtype({"read": 1, "write": 2}, "u1"))
+    assert ("codes without a label" in cli("convert", "in.h5", "-o", "out.parquet").err) == is_lost
+    assert cli("convert", "in.h5", "--strict", "-o", "out.h5").status == 0
+
+
+def test_the_format_is_not_blamed_for_what_we_do_not_copy(cli):
+    with h5py.File("in.h5", "w") as file:
+        file["a"], file["e"] = [1], h5py.Empty("f4")
+    assert "since tensorconv cannot copy 'e'" in cli("convert", "in.h5", "-o", "out.h5").err

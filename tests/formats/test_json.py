@@ -12,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorconv
-from tensorconv.formats.json import by_arrow, document, encoding, lines
+from tensorconv.core.tensors.tensor import Tensor
+from tensorconv.core.tree import Each, RaggedColumn, column_of
+from tensorconv.formats.json import bulk, by_arrow, document, encoding, lines
 from tests.support import SAMPLES, assert_same
 
 
@@ -312,3 +314,15 @@ def test_a_null_among_texts_is_none_in_a_checkpoint(cli):
     assert cli("convert", "a.json", "--strict", "--verify", "-o", "a.pt").status == 0
     assert tensorconv.load("a.pt") == {"v": ["a", None]}
     assert cli("diff", "a.json", "a.pt").status == 0
+
+
+@pytest.mark.parametrize("nanoseconds", [0, 1])
+def test_a_duration_that_its_seconds_round_is_reported(nanoseconds, cli):
+    np.save("in.npy", np.array([200 * 86_400 * 10**9 + nanoseconds, "NaT"], "m8[ns]"))
+    assert ("all the digits" in cli("convert", "in.npy", "-o", "out.json").err) == bool(nanoseconds)
+
+
+def test_a_batch_of_lists_that_have_none_of_their_matrices():
+    matrices = column_of([Tensor.of(np.ones(shape)) for shape in [(2, 2), (2, 3)]])
+    lists = RaggedColumn.of(Each.LIST, np.array([0, 0, 2]), matrices)
+    assert bytes(bulk.each_after(b",", lists[:2])) == b",[],[]"

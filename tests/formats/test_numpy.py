@@ -272,3 +272,9 @@ def test_two_sparse_matrices_are_compared_without_making_them_dense(cli):
     scipy.io.savemat("same.mat", {"x": matrix})
     scipy.io.savemat("other.mat", {"x": 2 * matrix})
     assert [cli("diff", "a.npz", name).status for name in ("same.mat", "other.mat")] == [0, 1]
+
+
+def test_texts_that_are_not_unicode_stay_one_array(cli):
+    np.save("in.npy", units := np.array([b"mV", b"\xb5V", b"Hz"]))
+    assert cli("convert", "in.npy", "--strict", "--verify", "-o", "out.npz").status == 0
+    assert_same(np.load("out.npz")["x"], units)

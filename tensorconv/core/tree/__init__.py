@@ -17,6 +17,7 @@ from tensorconv.core.tree.arrays import (
     as_nested_lists,
     as_vector,
     batches,
+    has_nans,
     has_telling_axes,
     is_vector,
 )
@@ -222,6 +223,7 @@ __all__ = [
     "from_rows",
     "groups_of",
     "has_holes",
+    "has_nans",
     "has_telling_axes",
     "held_parts",
     "holds_only",

@@ -16,7 +16,7 @@ from tensorconv.core.running.parallel import parallel_map
 from tensorconv.core.running.scope import remembered
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.boxes import Box, boxes, contiguous_extents
-from tensorconv.core.tensors.copy import as_bytes, reshaped
+from tensorconv.core.tensors.copy import as_bytes, map_blocks, reshaped
 from tensorconv.core.tensors.storage import Array, DeferredStorage, Shape, SourceStorage, Storage, View
 from tensorconv.core.tensors.tensor import Order, Tensor
 from tensorconv.core.traits import PLAIN, Traits
@@ -38,6 +38,10 @@ def batches(tensor: Tensor) -> Iterator[Array]:
         tensor = tensor.opened()
         for box in boxes(tensor.shape, contiguous_extents(tensor.shape, BATCH_ITEMS)):
             yield np.ascontiguousarray(tensor[box].values(), tensor.dtype).ravel()
+
+
+def has_nans(tensor: Tensor) -> bool:
+    return tensor.dtype.kind in "fc" and any(map_blocks(lambda block: np.isnan(block).any(), tensor))
 
 
 @immutable
@@ -203,6 +207,7 @@ class Categories:
     labels: Mapping[int, str]  # in the order of the categories
     is_ordered: bool = False
     traits: Traits = PLAIN
+    has_any_codes: bool = False  # as an enum of flags has, and not just one for what is missing
 
     @property
     def shape(self) -> Shape:
@@ -230,6 +235,14 @@ class Categories:
             return np.where(known[found] == codes, found, -1).astype(np.int32)
 
         return self.codes.mapped(np.dtype(np.int32), find)
+
+    def has_stray_codes(self) -> bool:
+        """Whether there are several codes without a label, which as missing values would be one."""
+        stray = (
+            np.setdiff1d(codes, np.array(list(self.labels), codes.dtype))[:2].tolist()
+            for codes in batches(self.codes)
+        )
+        return self.has_any_codes and len(set().union(*stray)) > 1
 
     def texts(self) -> Texts:
         labels, positions = Strings.of([*self.labels.values(), None]), self.positions()

@@ -11,7 +11,7 @@ from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.rows import end_to_end
 from tensorconv.core.tensors.storage import Array, DType, Shape
 from tensorconv.core.tensors.tensor import Tensor
-from tensorconv.core.tree.arrays import Categories, Dense, Texts, Times, batches
+from tensorconv.core.tree.arrays import Categories, Dense, Texts, Times, batches, has_nans
 from tensorconv.core.tree.times import NANOSECONDS, NAT
 
 
@@ -48,12 +48,8 @@ def meanings_of_nan(tensors: list[Tensor]) -> set[bool]:
     return (
         meanings
         if len(meanings) == 1
-        else {tensor.traits.real_nans for tensor in tensors if _has_nans(tensor)}
+        else {tensor.traits.real_nans for tensor in tensors if has_nans(tensor)}
     )
-
-
-def _has_nans(tensor: Tensor) -> bool:
-    return tensor.dtype.kind in "fc" and any(np.isnan(batch).any() for batch in batches(tensor))
 
 
 def _numbers(tensors: list[Tensor], shape: Shape) -> Tensor | None:

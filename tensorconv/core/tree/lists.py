@@ -81,7 +81,10 @@ class Numbers(NamedTuple):
 def as_numbers(node: Node) -> Numbers | None:
     """A list of one axis that holds bare numbers, or single numbers of which some are missing."""
     if not (
-        isinstance(node, Sequence) and len(node.shape) == 1 and node.items and holds_only(node, _is_single)
+        isinstance(node, Sequence)
+        and len(node.shape) == 1
+        and node.items
+        and holds_only(node, _is_one_number)
     ):
         return None
     column = uniform(node.items)
@@ -93,7 +96,7 @@ def as_numbers(node: Node) -> Numbers | None:
     return None
 
 
-def _is_single(item: Node) -> bool:
+def _is_one_number(item: Node) -> bool:
     is_number = isinstance(item, Scalar) or (isinstance(item, Tensor) and not item.ndim)
     return is_number and not (item.traits.cls or item.traits.attributes)
 

@@ -197,7 +197,7 @@ def shape_keys(shapes: Array) -> Array:
     """A number for each shape, which is the same for equal ones."""
     keys = shapes[:, 0]
     for extents in shapes.T[1:]:
-        keys = np.unique(keys, return_inverse=True)[1] * (extents.max() + 1) + extents
+        keys = np.unique(keys, return_inverse=True)[1] * (extents.max(initial=0) + 1) + extents
     return keys
 
 

@@ -79,6 +79,15 @@ def seconds(times: Times) -> Tensor:
     return times.counts.mapped(_DOUBLE, convert)
 
 
+def fit_seconds(times: Times) -> bool:
+    """Whether `seconds` tells each tick from the next."""
+    per_second = 10**9 // NANOSECONDS[times.unit]
+    if times.counts.dtype.kind != "i" or not per_second:
+        return True
+    long = (ticks[np.abs(ticks) > 2**51] for ticks in batches(times.counts))  # That leaves out NaT too.
+    return all(np.array_equal(_ticks(ticks / per_second, per_second), ticks) for ticks in long)
+
+
 def spelled(times: Times) -> Texts:
     """Points in time as ISO 8601, with the offset of their zone if they have one. NaT is missing."""
 

@@ -62,7 +62,9 @@ def _refined(node: Node, stored: Any, has_bit_booleans: bool) -> Node:
     if isinstance(node, Tensor) and isinstance(stored, h5t.TypeEnumID) and node.dtype.kind in "iu":
         names = {code: name for name, code in h5py.check_enum_dtype(stored.dtype).items()}
         codes = sorted(code for code in names if np.iinfo(node.dtype).min <= code <= np.iinfo(node.dtype).max)
-        return Categories(node, dict(zip(codes, _decoded([names[code] for code in codes]), strict=True)))
+        return Categories(
+            node, dict(zip(codes, _decoded([names[code] for code in codes]), strict=True)), has_any_codes=True
+        )
     if isinstance(node, Tensor) and has_bit_booleans and isinstance(stored, h5t.TypeBitfieldID):
         return node.mapped(np.dtype(bool), lambda bits: bits != 0) if stored.get_size() == 1 else node
     return node

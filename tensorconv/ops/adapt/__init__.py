@@ -18,7 +18,7 @@ from tensorconv.ops.adapt.naming import with_valid_names
 from tensorconv.ops.adapt.spreadsheets import note_blank_rows, without_formulas
 from tensorconv.ops.losses import Losses
 from tensorconv.registry import Format
-from tensorconv.registry.holds import Keeps
+from tensorconv.registry.holds import EVERYTHING, Keeps
 
 __all__ = ["Plan", "TooLargeError", "adapt"]
 
@@ -40,6 +40,7 @@ def adapt(
     assert target.holds
     holds, changes = target.holds.plain() if plain else target.holds, list[str]()
     losses.title = "a plain file" if plain else target.title
+    losses.holds_anything = holds.keeps == EVERYTHING.keeps
     if plain:  # It asks for plainer kinds, and not for other values.
         losses.asked_for |= target.holds.keeps & ~holds.keeps & ~Keeps.MISSING_TEXT | Keeps.ANY_CLASS
     if Keeps.SPARSE not in holds.keeps:

@@ -45,6 +45,8 @@ class PlainerValues:
             case Times():
                 return self._times(path, node)
             case Categories():
+                if Keeps.CODES not in self._keeps and Keeps.TEXT in self._keeps and node.has_stray_codes():
+                    self._losses.add(Keeps.CODES, path)
                 if Keeps.CATEGORIES in self._keeps:
                     return node
                 self._losses.add(Keeps.CATEGORIES, path)
@@ -65,10 +67,9 @@ class PlainerValues:
             )
         if not {Keeps.TEXT_ARRAYS, Keeps.MISSING_TEXT} <= keeps:
             return None
-        if (
-            isinstance(values, Times)
-            and Keeps.FRACTIONAL_TIMES not in keeps
-            and not times.in_ticks(values)[1]
+        if isinstance(values, Times) and (
+            (Keeps.FRACTIONAL_TIMES not in keeps and not times.in_ticks(values)[1])
+            or (values.is_duration and not self._keeps_as_times(values) and not times.fit_seconds(values))
         ):
             return None
         return PlainerValues(keeps, Losses()).restated("", values)
@@ -122,7 +123,7 @@ class PlainerValues:
         if Keeps.MISSING_TEXT not in self._keeps and texts.has_missing():
             self._losses.add(Keeps.MISSING_TEXT, path)
             texts = texts.without_missing()
-        is_fit = checked or self._is_fit(texts)
+        is_fit = checked or self._is_fit(texts, any_bytes=Keeps.BYTE_ARRAYS in self._keeps)
         if Keeps.TEXT_ARRAYS in self._keeps and is_fit:
             return texts
         listed = as_list(texts)
@@ -154,22 +155,27 @@ class PlainerValues:
             shape,
         )
 
-    def _is_fit(self, texts: Texts) -> bool:
-        any_bytes, nuls = Keeps.RAW_TEXT in self._keeps, Keeps.NUL_TEXT in self._keeps
+    def _is_fit(self, texts: Texts, *, any_bytes: bool = False) -> bool:
+        any_bytes, nuls = any_bytes or Keeps.RAW_TEXT in self._keeps, Keeps.NUL_TEXT in self._keeps
         return (any_bytes and nuls) or texts.holds_for_all(
             lambda strings: (nuls or strings.data.all()) and (any_bytes or strings.is_unicode())
         )
 
     def _times(self, path: str, node: Times) -> Node | None:
-        if Keeps.TIMES not in self._keeps or (node.is_duration and Keeps.DURATIONS not in self._keeps):
+        if not self._keeps_as_times(node):
             self._losses.add(Keeps.TIMES, path)
             if node.is_duration or Keeps.TEXT not in self._keeps:
+                if not times.fit_seconds(node):
+                    self._losses.add("all the digits of a time, since its seconds are a double", path)
                 return times.seconds(node)
             return self._texts(path, times.spelled(self._in_ticks(path, node)), checked=True)
         if node.zone and Keeps.ZONES not in self._keeps:
             self._losses.add(Keeps.ZONES, path, node.zone)
             node = replace(node, zone="")
         return node if Keeps.FRACTIONAL_TIMES in self._keeps else self._in_ticks(path, node)
+
+    def _keeps_as_times(self, node: Times) -> bool:
+        return Keeps.TIMES in self._keeps and (Keeps.DURATIONS in self._keeps or not node.is_duration)
 
     def _in_ticks(self, path: str, node: Times) -> Times:
         try:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tensorconv.core.errors import LossError, TensorconvError
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tree import (
+    MISSING,
     UNNAMED,
     Dense,
     Node,
@@ -20,6 +21,7 @@ from tensorconv.core.tree import (
     Texts,
     Unreadable,
     is_table,
+    kind_of,
     stored_nodes,
     variables,
 )
@@ -60,12 +62,10 @@ def differences(first: Side, second: Side, criteria: Criteria, *, are_alike: boo
         if not (a.fields or b.fields):
             raise TensorconvError("--arrays finds no array in either; leave it out")
     for name, kind in (a_lacks | b_lacks).items():
-        both = name in a_lacks and name in b_lacks
-        yield (
-            f"{name}: {kind} cannot be compared"
-            if both
-            else f"{name}: only in {(first if name in a_lacks else second).file}"
-        )
+        if name not in a_lacks or name not in b_lacks:
+            yield f"{name}: only in {(first if name in a_lacks else second).file}"
+        elif not a_lacks[name] == kind == kind_of(MISSING):
+            yield f"{name}: {kind} cannot be compared"
     comparison = Comparison(
         (first.file, second.file), (first.holds, second.holds), shared, criteria, are_alike=are_alike
     )

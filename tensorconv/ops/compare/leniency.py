@@ -27,6 +27,7 @@ from tensorconv.core.tree import (
     Text,
     Texts,
     Times,
+    as_nested_lists,
     as_numbers,
     as_texts,
     as_vector,
@@ -57,7 +58,7 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
         case Sequence(), Texts() if not b.traits.cls:
             return as_texts(a) or (a if a.items else Texts.of(Strings.of([]), a.shape))
         case Sequence(shape=(_,)), Record() if has_holes(a.items) or (
-            b.fields and all(type(key) is BareKey for key in b.fields)
+            Keeps.KEYS not in keeps and b.fields and all(type(key) is BareKey for key in b.fields)
         ):
             return Record(dict(children(a)))
         case Table(shape=(1,), is_struct_array=True), Record() if pads_axes:  # 1x1 is the record itself.
@@ -100,6 +101,8 @@ def as_rows(node: Node) -> Items | None:
     """What a format of nothing but lists has in the list for this node, if it has one."""
     if not isinstance(node, Dense | Sequence | Table) or not node.shape:
         return None
+    if len(node.shape) > 2 and 0 not in node.shape:  # All its axes are lists, however short.
+        return rows_of(as_nested_lists(node) if isinstance(node, Dense) else node)
     if not (is_vector(node.shape) or 0 in node.shape) or node.traits.nested_lists:
         return rows_of(node)
     if not isinstance(node, Dense):

@@ -28,6 +28,7 @@ from tensorconv.core.tree import (
     Texts,
     Times,
     Unreadable,
+    has_nans,
     is_table,
     is_vector,
     joined,
@@ -44,7 +45,6 @@ from tensorconv.ops.adapt.fitting import stand_in
 from tensorconv.ops.compare.leniency import as_rows, have_same_offsets, is_nothing, is_padded, like
 from tensorconv.ops.compare.values import (
     Criteria,
-    has_nans,
     number_differences,
     row_differences,
     scalar_differences,
@@ -219,7 +219,8 @@ class Comparison:
         name, x, y = path or "the top level", a.traits, b.traits
         # A writer gives an array or a table the class that its system has for that kind.
         own, plain = (a, b) if x.cls else (b, a)
-        is_type = self._are_alike and self._holds[0].classes_are_types and not self._criteria.any_type
+        systems = [system for side in self._holds if side.classes_are_types for system in side.classes]
+        is_type = (cls := own.traits.cls) and cls.system in systems and not self._criteria.any_type
         is_implied = not (is_type or plain.traits.cls) and _has_class_of_its_kind(own)
         is_in_items = Keeps.KINDS not in self._keeps and {type(a), type(b)} == {Sequence, Table}
         if x.cls != y.cls and not (is_in_items or is_implied):
@@ -274,6 +275,8 @@ class Comparison:
         elif isinstance(a, Categories) and isinstance(b, Categories):
             if (list(a.labels.values()), a.is_ordered) != (list(b.labels.values()), b.is_ordered):
                 yield "the categories differ"
+            elif self._are_alike and list(a.labels) != list(b.labels):
+                yield "the categories have other codes"
             yield from text_differences(a.texts(), b.texts())
         else:
             assert isinstance(a, Tensor | Sparse) and isinstance(b, Tensor | Sparse)
@@ -284,7 +287,11 @@ class Comparison:
                 and {x, self._type(a, 1)}.isdisjoint({y, self._type(b, 0)})
             ):
                 yield f"type {x} against {y}"
-            if self._tells_nulls and a.traits.real_nans != b.traits.real_nans and has_nans(a) and has_nans(b):
+            if (
+                self._tells_nulls
+                and a.traits.real_nans != b.traits.real_nans
+                and all(isinstance(x, Tensor) and has_nans(x) for x in (a, b))
+            ):
                 yield "null against NaN" if b.traits.real_nans else "NaN against null"
             yield from number_differences(a, b, self._criteria)
 
@@ -303,9 +310,8 @@ class Comparison:
         return are_ticks and self._have_types and not self._criteria.any_type
 
     def _unit(self, array: Times, other: int) -> str:
-        """As the other side's format would store it. A table has no durations in days, and no times in seconds."""
-        finer = {"D": "s"} if array.is_duration else {"s": "ms"}
-        return finer.get(array.unit, array.unit) if self._holds[other].layout is Layout.TABLE else array.unit
+        """As the other side's format would store it."""
+        return self._holds[other].finer_units.get((kind_of(array), array.unit), array.unit)
 
     def _tables(self, path: str, a: Table, b: Table) -> Iterator[str]:
         if (

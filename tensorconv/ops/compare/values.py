@@ -54,10 +54,6 @@ def number_differences(a: Tensor | Sparse, b: Tensor | Sparse, criteria: Criteri
     )
 
 
-def has_nans(array: Tensor | Sparse) -> bool:
-    return isinstance(array, Tensor) and any(map_blocks(lambda block: np.isnan(block).any(), array))
-
-
 def scalar_differences(a: Scalar, b: Scalar, criteria: Criteria) -> Iterator[str]:
     if kind_of(a) != kind_of(b):
         yield f"{kind_of(a)} against {kind_of(b)}"

@@ -21,8 +21,8 @@ def transform(root: Node, options: Options, losses: Losses, *, into_table: bool)
     """`into_table` says that all of it goes into one file of a format that holds a table."""
     steps = list(_steps(options))
     for step in steps:
-        if isinstance(step, Rescale) and step.survey:
-            Walk(step.survey, root, Losses(), into_table=into_table).result()
+        if isinstance(step, Rescale) and step.finder:
+            Walk(step.finder, root, Losses(), into_table=into_table).result()
         walk = Walk(step, root, losses, into_table=into_table, is_alone=len(steps) == 1)
         result = walk.result()
         if not (walk.has_acted or isinstance(step, Squeeze)):

@@ -72,7 +72,7 @@ class Cast(_OfNumbers):
         return matrix.with_values(change) if stays else change(matrix.dense())
 
 
-class Survey(_OfNumbers):
+class RangeFinder(_OfNumbers):
     """Goes ahead of --rescale auto and changes nothing. It finds the ranges that like items share."""
 
     option, is_elementwise = "--rescale", False
@@ -104,11 +104,11 @@ class Rescale(_OfNumbers):
             )
         self._bounds = None if bounds == "auto" else _two_numbers(bounds)
         self.is_elementwise = self._bounds is not None
-        self.survey = None if self._bounds else Survey()
+        self.finder = None if self._bounds else RangeFinder()
 
     def one_of_many(self, name: str, tensor: Tensor) -> Tensor:
         return self._scaled(
-            name, tensor, self.survey.ranges.get(starred(name)) if self.survey else self._bounds
+            name, tensor, self.finder.ranges.get(starred(name)) if self.finder else self._bounds
         )
 
     def dense(self, name: str, tensor: Tensor) -> Tensor:

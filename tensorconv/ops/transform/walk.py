@@ -7,7 +7,6 @@ from typing import assert_never
 import numpy as np
 
 from tensorconv.core.errors import LossError
-from tensorconv.core.tensors.copy import map_blocks
 from tensorconv.core.tensors.packing import FILLS, unpacked
 from tensorconv.core.tensors.rows import masked
 from tensorconv.core.tensors.sparse import Sparse
@@ -40,6 +39,7 @@ from tensorconv.core.tree import (
     as_numbers,
     as_texts,
     each_kind,
+    has_nans,
     is_numbered,
     items_of,
     list_of_numbers,
@@ -55,7 +55,7 @@ from tensorconv.ops.losses import Losses
 from tensorconv.ops.tabulate import is_data, tables_and_arrays
 from tensorconv.ops.transform.axes import column_for
 from tensorconv.ops.transform.step import Step
-from tensorconv.ops.transform.values import Cast, Survey
+from tensorconv.ops.transform.values import Cast, RangeFinder
 from tensorconv.registry.holds import Keeps
 
 
@@ -166,7 +166,7 @@ class Walk:
             if not traits.column_names:
                 self._losses.add(Keeps.COLUMN_NAMES, name, by=step.option)
         fills = [key for key in FILLS if key in tensor.traits.attributes] if step.makes_nan_a_number else []
-        if fills and any(map_blocks(lambda block: np.isnan(block).any(), meant)):
+        if fills and has_nans(meant):
             self._losses.add("missing values, so they become numbers", name, by=step.option)
         for key in (
             traits.attributes.keys() & fills
@@ -188,7 +188,7 @@ class Walk:
         return alike._replace(values=result, is_bare=False) if result.shape == values.shape else None
 
     def _outside(self, _: str, sample: Node) -> Node | None:
-        if sample is MISSING and isinstance(self._step, Survey):
+        if sample is MISSING and isinstance(self._step, RangeFinder):
             return UNSET  # so that it is not shown what lies under a gap
         return None if self._step.moves_axes and isinstance(sample, Sequence) else sample
 

@@ -91,7 +91,9 @@ def milliseconds(times: Times) -> Tensor:
     def nearest(ticks: Array) -> Array:
         both = split(ticks)
         if np.any(np.abs(both.imag) * per_millisecond >= 0.5):
-            raise LossError(f"a duration is too long for MATLAB to count it to the {times.unit}")
+            raise LossError(
+                f"a duration is too long for MATLAB to count it to the {times.unit}; write HDF5 or Parquet"
+            )
         return both.real
 
     if per_millisecond > 1 and not times.is_duration:
