@@ -26,7 +26,7 @@ from tensorconv.ops.options import TRANSFORMS, Options, gathers, patterns
 from tensorconv.ops.prepare import chosen
 from tensorconv.ops.shape.fields import columns_in, flat, leaves
 from tensorconv.ops.shape.stacking import Stacker
-from tensorconv.ops.tabulate import by_key
+from tensorconv.ops.tabulate.keyed import by_key
 from tensorconv.registry import Format
 
 _MOST_HEADINGS = 3  # that are tried

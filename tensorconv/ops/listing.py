@@ -48,7 +48,7 @@ from tensorconv.core.tree import (
     times,
     total_bytes,
 )
-from tensorconv.ops.tabulate import like_structs
+from tensorconv.ops.tabulate.keyed import like_structs
 from tensorconv.registry import guides
 
 LONG_LIST = 20

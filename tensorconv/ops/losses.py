@@ -8,7 +8,6 @@ from tensorconv.core.tree import UNNAMED, starred
 from tensorconv.core.wording import listing
 from tensorconv.registry.holds import Keeps
 
-SEVERAL_ZONES = "several time zones in one column, so its times are in UTC"
 _NAMED = 5
 _WORDS = {
     Keeps.NUL_TEXT: "the NULs that pad a text",

@@ -10,9 +10,7 @@ from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
-    MISSING,
     Categories,
-    Column,
     Dense,
     Items,
     Missing,
@@ -42,8 +40,8 @@ from tensorconv.core.tree import (
     uniform,
 )
 from tensorconv.core.wording import listing, spell_shape
-from tensorconv.ops.losses import SEVERAL_ZONES, Losses
-from tensorconv.ops.tabulate import is_one_value
+from tensorconv.ops.losses import Losses
+from tensorconv.ops.tabulate.columns import in_one_zone, is_one_value
 from tensorconv.registry.holds import Keeps
 
 
@@ -79,10 +77,10 @@ def in_cells(name: str, node: Node, keeps: Keeps, losses: Losses, changes: list[
 def _columns(
     table: str, name: str, items: Items, is_flat: bool, losses: Losses
 ) -> Iterator[tuple[str, Node]]:
+    items = items if is_flat else in_one_zone(name, items, losses)
     if (column := _without_empty_structs(name, uniform(items), losses)) is None:
         return
     if not is_flat:
-        column = _in_one_zone(name, column, losses)
         if kinds := mixed_kinds(column):
             cause = f"differ in kind ({listing(kinds)})" if kinds[1:] else "need different types"
             raise ShapeError(
@@ -114,16 +112,6 @@ def _without_empty_structs(name: str, column: Items, losses: Losses) -> Items | 
         elements = _without_empty_structs(f"{name}.*", column.elements, losses)
         return None if elements is None else replace(column, elements=elements)
     return column
-
-
-def _in_one_zone(name: str, column: Items, losses: Losses) -> Items:
-    """Times with several offsets, as on both sides of a change to summer time, have one type in UTC."""
-    if isinstance(column, Column) or not all(
-        item is MISSING or item is None or (isinstance(item, Times) and item.zone) for item in column
-    ):
-        return column
-    losses.add(SEVERAL_ZONES, name)
-    return uniform([replace(item, zone="UTC") if isinstance(item, Times) else item for item in column])
 
 
 def _spelled(table: str, name: str, items: Items) -> Texts:

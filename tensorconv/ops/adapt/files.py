@@ -38,7 +38,8 @@ from tensorconv.ops.adapt.flattening import flattened
 from tensorconv.ops.adapt.simplify import simplified
 from tensorconv.ops.adapt.traits import stripped
 from tensorconv.ops.losses import Losses
-from tensorconv.ops.tabulate import is_data, tables_and_arrays, with_series
+from tensorconv.ops.tabulate import tables_and_arrays, with_series
+from tensorconv.ops.tabulate.columns import is_data
 from tensorconv.registry.holds import Holds, Keeps, Layout
 
 _CHANNELS = 4  # of a picture, at most

@@ -13,6 +13,7 @@ from tensorconv.core.tree import (
     AS_THEY_ARE,
     Categories,
     Container,
+    Dense,
     Node,
     Table,
     Texts,
@@ -33,16 +34,29 @@ _FORMULA_STARTS = "=+-@\t\r"
 def note_blank_rows(root: Node, losses: Losses) -> None:
     """A reader would skip a row without any value, so its first cell is "". In a column of text, that is a value."""
     for name, node in variables(root).items():
-        columns: Listed[Node]
-        if isinstance(node, Texts):
-            columns = [as_vector(node)] if is_vector(node.shape) else columns_of(node)
-        else:
-            columns = list(node.columns.values()) if isinstance(node, Table) else []
-        lengths = [batches(column.lengths) for column in columns if isinstance(column, Texts)]
-        if len(lengths) == len(columns) and any(
-            np.max(rows, axis=0).min() < 0 for rows in zip(*lengths, strict=True)
-        ):
+        if blank_rows(node).any():
             losses.add("a row of nothing but missing strings, so its first becomes an empty one", name)
+
+
+def blank_rows(node: Node) -> Array:
+    """For each row, whether it has nothing but missing strings. It is empty if no row can."""
+    columns: Listed[Node] = list(node.columns.values()) if isinstance(node, Table) else []
+    if isinstance(node, Texts) and len(node.shape) <= 2:
+        columns = text_columns(node)
+    texts = [own for own in columns if isinstance(own, Texts)]
+    if not (0 < len(texts) == len(columns) and all(map(Texts.has_missing, texts))):
+        return np.zeros(0, bool)
+    lengths = zip(*(batches(own.lengths) for own in texts), strict=True)
+    return np.concatenate([np.max(rows, axis=0) < 0 for rows in lengths])
+
+
+def has_line_for_each(cells: Dense) -> bool:
+    """Whether text has a line for each element. Lists in lists keep their rows."""
+    return len(cells.shape) < 2 or (is_vector(cells.shape) and not cells.traits.nested_lists)
+
+
+def text_columns(cells: Dense) -> list[Dense]:
+    return [as_vector(cells)] if has_line_for_each(cells) else columns_of(cells)
 
 
 def without_formulas(root: Node, changes: list[str]) -> Node:

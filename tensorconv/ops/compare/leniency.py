@@ -12,7 +12,7 @@ import numpy as np
 from tensorconv.core.numerals.exactness import Numerals
 from tensorconv.core.strings import Strings
 from tensorconv.core.tensors.rows import masked
-from tensorconv.core.tensors.storage import DType, Shape
+from tensorconv.core.tensors.storage import Array, DType, Shape
 from tensorconv.core.tensors.tensor import Tensor, real_type
 from tensorconv.core.tree import (
     MISSING,
@@ -33,13 +33,13 @@ from tensorconv.core.tree import (
     as_vector,
     batches,
     children,
-    columns_of,
     has_holes,
     is_vector,
     items_of,
     rows_of,
     times,
 )
+from tensorconv.ops.adapt.spreadsheets import blank_rows, has_line_for_each, text_columns
 from tensorconv.registry.holds import Keeps
 
 _NUMERAL = re.compile(r"[-+.0-9a-z()]+")  # Python also takes 1_000, and the digits of other scripts.
@@ -75,7 +75,7 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
         case Times(), Texts() if Keeps.SPELLINGS not in keeps:
             return times.spelled(a)
         case Texts(), Tensor() if Keeps.SPELLINGS not in keeps:
-            is_column = _is_list(a) and b.shape == (a.size, 1)
+            is_column = has_line_for_each(a) and b.shape == (a.size, 1)
             return _spelled_numbers(a, b.dtype, b.shape if is_column else a.shape) or a
         case Text(is_string=True), Tensor(size=1) if Keeps.SPELLINGS not in keeps:
             return _spelled_numbers(Texts.of(Strings.of(a.rows)), b.dtype, b.shape) or a
@@ -123,21 +123,19 @@ def is_nothing(node: Node) -> bool:
 
 def with_blank_rows_filled(node: Node) -> Node:
     """In text, a row of nothing but missing strings begins with an empty one."""
-    if isinstance(node, Texts) and _is_list(node):
-        return node.without_missing()
-    if isinstance(node, Texts) and len(node.shape) == 2 and node.has_missing():
-        blank = np.zeros(node.shape, bool)
-        blank[:, 0] = node.lengths.values().max(axis=1) < 0
-        return replace(node, lengths=masked(node.lengths, Tensor.of(blank), 0))
-    if not isinstance(node, Table):
+    if not (rows := blank_rows(node)).any():
         return node
-    texts = {key: column for key, column in node.columns.items() if isinstance(column, Texts)}
-    if not texts or len(texts) < len(node.columns) or not all(map(Texts.has_missing, texts.values())):
-        return node
-    key, first = next(iter(texts.items()))
-    lengths = zip(*(batches(column.lengths) for column in texts.values()), strict=True)
-    rows = Tensor.of(np.concatenate([np.max(batch, axis=0) < 0 for batch in lengths]))
-    return replace(node, columns=node.columns | {key: replace(first, lengths=masked(first.lengths, rows, 0))})
+    if isinstance(node, Table):
+        key, first = next(iter(node.columns.items()))
+        return replace(node, columns=node.columns | {key: _emptied(first, rows)})
+    if has_line_for_each(texts := cast(Texts, node)):
+        return texts.without_missing()
+    return _emptied(texts, np.outer(rows, np.arange(texts.shape[1]) == 0))
+
+
+def _emptied(node: Node, cells: Array) -> Texts:
+    assert isinstance(node, Texts)
+    return replace(node, lengths=masked(node.lengths, Tensor.of(cells), 0))
 
 
 def have_same_offsets(a: Times, b: Times) -> bool:
@@ -153,14 +151,9 @@ def have_same_offsets(a: Times, b: Times) -> bool:
     return bool(a.zone and b.zone) and offsets(a) == offsets(b)
 
 
-def _is_list(cells: Dense) -> bool:
-    """Whether text has a line for each element. Lists in lists keep their rows."""
-    return len(cells.shape) < 2 or (is_vector(cells.shape) and not cells.traits.nested_lists)
-
-
 def _in_columns(cells: Texts | Times, table: Table) -> Table | None:
     """Nothing in text says whether its first line has the names of the columns. The other side does."""
-    columns = [as_vector(cells)] if _is_list(cells) else columns_of(cells)
+    columns = text_columns(cells)
     names: list[str | None] = [f"Var{number}" for number in range(1, len(columns) + 1)]
     if isinstance(cells, Texts) and columns[0].size == table.size + 1:
         names = [cast(Texts, column.rearranged(itemgetter(0))).strings().tolist()[0] for column in columns]

@@ -4,7 +4,7 @@ from collections.abc import Sequence as Listed
 
 from tensorconv.core.tree import Node, Record, Sequence, as_records, is_table, rebuilt, stacked
 from tensorconv.ops.select.matching import Match, may_select
-from tensorconv.ops.tabulate import without_shared_steps
+from tensorconv.ops.tabulate.joint import without_shared_steps
 
 
 def with_struct_columns(root: Node, globs: Listed[str]) -> tuple[Node, list[str]]:

@@ -28,7 +28,7 @@ from tensorconv.core.tree import (
 from tensorconv.ops.losses import Losses
 from tensorconv.ops.options import Options, gathers
 from tensorconv.ops.shape.fields import Fields, as_cells, columns_in, flat, leaves
-from tensorconv.ops.tabulate import note_grid
+from tensorconv.ops.tabulate.columns import note_grid
 
 
 @dataclass

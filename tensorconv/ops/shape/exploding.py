@@ -36,7 +36,8 @@ from tensorconv.ops.shape.fields import (
     of_one_length,
     with_own_first,
 )
-from tensorconv.ops.tabulate import note_grid, without_shared_steps
+from tensorconv.ops.tabulate.columns import note_grid
+from tensorconv.ops.tabulate.joint import without_shared_steps
 
 
 class _Patterns:

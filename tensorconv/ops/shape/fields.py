@@ -40,7 +40,7 @@ from tensorconv.core.tree import (
 from tensorconv.core.wording import counted
 from tensorconv.ops.adapt.traits import as_meant
 from tensorconv.ops.losses import Losses
-from tensorconv.ops.tabulate import as_column
+from tensorconv.ops.tabulate.columns import as_column
 from tensorconv.registry.holds import Keeps
 
 Fields = dict[str, Items]

@@ -44,7 +44,7 @@ from tensorconv.core.wording import counted, listing, spell_shape
 from tensorconv.ops.losses import Losses
 from tensorconv.ops.select import named_by
 from tensorconv.ops.shape.fields import as_cells, columns_in, flat, leaves
-from tensorconv.ops.tabulate import without_shared_steps
+from tensorconv.ops.tabulate.joint import without_shared_steps
 
 
 class Heading(NamedTuple):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence as Listed
-from dataclasses import replace
 from functools import partial
 from shlex import quote
 from typing import NamedTuple
@@ -22,7 +21,6 @@ from tensorconv.core.tree import (
     Record,
     Sequence,
     Texts,
-    Times,
     as_numbers,
     children,
     each_kind,
@@ -36,7 +34,7 @@ from tensorconv.core.tree import (
     uniform,
 )
 from tensorconv.core.wording import listing
-from tensorconv.ops.losses import SEVERAL_ZONES, Losses
+from tensorconv.ops.losses import Losses
 from tensorconv.ops.options import Options, gathers, patterns
 from tensorconv.ops.shape.columns_of_inputs import Survey
 from tensorconv.ops.shape.exploding import exploded_records
@@ -50,7 +48,8 @@ from tensorconv.ops.shape.fields import (
     of_one_length,
     with_own_first,
 )
-from tensorconv.ops.tabulate import note_grid, without_shared_steps
+from tensorconv.ops.tabulate.columns import in_one_zone, note_grid
+from tensorconv.ops.tabulate.joint import without_shared_steps
 from tensorconv.registry import Format
 from tensorconv.registry.holds import EVERYTHING, Holds, Keeps, Layout
 
@@ -128,7 +127,7 @@ class Stacker(NamedTuple):
     def _table(self, inputs: Records, files: Items | None) -> Node:
         if not self._mixes_kinds:
             inputs = inputs._replace(
-                fields={name: self._in_one_zone(name, own) for name, own in inputs.fields.items()}
+                fields={name: in_one_zone(name, own, self.losses) for name, own in inputs.fields.items()}
             )
         records, path, joins_rows = inputs, "", self.options.get("concat")
         self._note_own_types(inputs)
@@ -160,14 +159,6 @@ class Stacker(NamedTuple):
         if len(table.columns) == 1 and all(isinstance(column, Dense) for column in table.columns.values()):
             return table.columns.get(UNNAMED) or Record(table.columns)
         return Record({path: table}) if path else table
-
-    def _in_one_zone(self, name: str, items: Items) -> Items:
-        """As for the files of a winter and of a summer."""
-        zones = {item.zone for item in each_kind(items) if isinstance(item, Times)}
-        if len(zones) < 2 or not all(zones):
-            return items
-        self.losses.add(SEVERAL_ZONES, name)
-        return [replace(item, zone="UTC") if isinstance(item, Times) else item for item in items]
 
     def _note_own_types(self, inputs: Records) -> None:
         """Such as Parquet's decimals, which a column keeps only if all its items have the same."""

@@ -52,7 +52,8 @@ from tensorconv.core.tree import (
 from tensorconv.nn.torch7.parameters import is_module
 from tensorconv.nn.torch7.retyping import retyped
 from tensorconv.ops.losses import Losses
-from tensorconv.ops.tabulate import is_data, tables_and_arrays
+from tensorconv.ops.tabulate import tables_and_arrays
+from tensorconv.ops.tabulate.columns import is_data
 from tensorconv.ops.transform.axes import column_for
 from tensorconv.ops.transform.step import Step
 from tensorconv.ops.transform.values import Cast, RangeFinder
