@@ -109,7 +109,7 @@ def shaped(
         root = select(root, {"name": options.get("name")})
     into_table = bool(target and target.holds and target.holds.layout is Layout.TABLE)
     if options.get("table"):
-        root = tabulated(root, losses)
+        root = tabulated(root, losses, into_table=into_table)
     elif into_table and (
         options.get("slice") or options.get("rescale") == "auto"
     ):  # They go by rows or columns.

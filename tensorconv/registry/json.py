@@ -25,13 +25,13 @@ _NOT_IN_KEYS = r"[\ud800-\udfff]|^(?=\$class\Z)"
 
 def _is_json(probe: Probe) -> bool:
     start = re.match(_START, probe.head) or re.match(_UNDER_COMMENTS, probe.head)
-    is_named = re.search(r"(?i)\.json(\.\w{2,3})?$", probe.name)
+    is_named = re.search(r"(?i)\.json(\.(gz|xz|bz2))?$", probe.name)
     return bool(start or (is_named and re.fullmatch(_ONE_VALUE, probe.head))) and not is_shard_index(probe)
 
 
 def _is_json_lines(probe: Probe) -> bool:
     """Within one value, no line that ends a list or an object is followed by the start of another."""
-    if re.search(r"(?i)\.(jsonl|ndjson)(\.\w{2,3})?$", probe.name) and re.match(
+    if re.search(r"(?i)\.(jsonl|ndjson)(\.(gz|xz|bz2))?$", probe.name) and re.match(
         _A_LINE + rb"|\Z", probe.head
     ):
         return True

@@ -11,6 +11,8 @@ import polars as pl
 import pytest
 import scipy.io
 
+import tensorconv
+
 NAMES = ["Sepal.Length", "Sepal.Kind", "2020"]
 READERS = {"csv": pl.read_csv, "parquet": pl.read_parquet, "jsonl": pl.read_ndjson}
 
@@ -125,8 +127,19 @@ def test_a_frame_whose_columns_are_numbered_keeps_its_rows(cli):
     assert pl.read_parquet("out.parquet").rows() == [("-1", 1, 2), ("0", 3, 4), ("1", 5, 6)]
 
 
-@pytest.mark.parametrize("words", [[["a", "b"]], [["a", "b"], ["c", "d"]], [["a", "b"], ["c"]]], ids=str)
-def test_lists_of_texts_are_a_column_whether_or_not_they_are_even(words, cli):
+@pytest.mark.parametrize(
+    "words",
+    [
+        [["a", "b"]],
+        [["a", "b"], ["c", "d"]],
+        [["a", "b"], ["c"]],
+        [["a"], ["b"]],
+        [[5]],
+        [[[1, 2]], [[3, 4]]],
+    ],
+    ids=str,
+)
+def test_lists_are_a_column_whether_or_not_they_are_even(words, cli):
     as_json({"": {"id": list(range(len(words))), "words": words}})
     assert cli("convert", "in", "--strict", "--verify", "-o", "out.jsonl").status == 0
     assert pl.read_ndjson("out.jsonl").to_dict(as_series=False) == {
@@ -160,3 +173,42 @@ def test_a_lone_record_keeps_its_fields_without_a_value(blank, save, cli):
 def test_an_unset_field_of_a_lone_struct_is_an_empty_cell(cli):
     scipy.io.savemat("in.mat", {"s": {"a": 1.0, "b": np.zeros((0, 0)), "c": "x"}})
     assert cli("convert", "in.mat", "--strict", "--to", "csv", "-o", "-").out == "a,b,c\n1,,x\n"
+
+
+@pytest.mark.parametrize("save", [as_json, as_pickle])
+def test_single_values_beside_records_are_no_second_table(save, cli):
+    save({"count": 2, "status": "ok", "next": None, "data": [{"a": 1}, {"a": 2}]})
+    done = cli("convert", "in", "--to", "csv", "-o", "-")
+    assert done.out == "a\n1\n2\n" and "'next' (None beside other data)" in done.err
+
+
+def test_a_format_of_tables_takes_the_option_for_one_where_it_finds_one_anyway(cli):
+    as_json({"a": [1, 2], "b": [3, 4], "title": "t"})
+    assert cli("convert", "in", "--table", "--to", "csv", "-o", "-").out == "a,b\n1,3\n2,4\n"
+    assert "--var a --var b" in cli("convert", "in", "--table", "-o", "out.npz").err
+
+
+def test_loaded_columns_are_arrays():
+    as_json({"a": [1, 2], "b": [[3], [4]]})
+    table = tensorconv.load("in", table=True)
+    assert table["a"].shape == (2,) and [row.shape for row in table["b"]] == [(1,), (1,)]
+
+
+@pytest.mark.parametrize("source", ["jsonl", "parquet"])
+def test_a_null_leaves_a_column_one_array(source, cli):
+    rows = [{"s": {"p": 1}, "v": [1, 2], "i": 1}, dict.fromkeys("svi"), {"s": {"p": 3}, "v": [3, 4], "i": 3}]
+    frame = pl.DataFrame(rows)
+    frame.write_ndjson("in") if source == "jsonl" else frame.write_parquet("in")
+    assert "an absent value" in cli("convert", "in", "-o", "out.npz").err
+    expected = {"s.p": [1, np.nan, 3], "v": [[1, 2], [np.nan] * 2, [3, 4]], "i": [1, np.nan, 3]}
+    np.testing.assert_equal(dict(np.load("out.npz")), expected)
+    assert cli("convert", "in", "--var", "i", "-o", "out.mat").status == 0
+    np.testing.assert_equal(scipy.io.loadmat("out.mat")["i"].ravel(), expected["i"])
+
+
+@pytest.mark.parametrize("count", [2, 200])
+def test_the_numbers_of_records_take_a_type(count, cli):
+    as_json({"rate": 0.1, "s": [{"a": 1, "v": [1, 2]}] * count})
+    assert cli("convert", "in", "--dtype", "float32", "-o", "out.mat").status == 0
+    found = scipy.io.loadmat("out.mat")
+    assert [own.dtype for own in (*found["s"][0, -1], found["rate"])] == ["f4", "f4", "f8"]

@@ -353,3 +353,16 @@ def test_an_empty_last_cell_after_a_quoted_one_is_missing():
 def test_a_column_with_regular_gaps_is_read_at_any_length(count):
     Path("a.csv").write_text("f\n" + '1.5\n""\n' * count)
     assert np.nansum(tensorconv.load("a.csv")) == 1.5 * count
+
+
+@pytest.mark.parametrize("number", ["1.5", "10"])
+def test_a_number_after_a_date_is_no_time_of_day(number, cli):
+    Path("in.txt").write_text(f"date temp\n2020-01-01 {number}\n2020-01-02 {number}\n")
+    done = cli("convert", "in.txt", "--to", "csv", "-o", "-")
+    assert done.out == f"date,temp\n2020-01-01,{number}\n2020-01-02,{number}\n"
+
+
+@pytest.mark.parametrize(("comment", "heading"), [("made by me", ""), ("volts", "volts\n")])
+def test_a_comment_of_several_words_does_not_name_one_column(comment, heading, cli):
+    Path("in.txt").write_text(f"# {comment}\n0\n1\n")
+    assert cli("convert", "in.txt", "--to", "csv", "-o", "-").out == f"{heading}0\n1\n"

@@ -280,7 +280,7 @@ UNEVEN = (
             "in.mat --var e.t.1 --var e.v.1 -o out.csv",
             4,
         ),
-        ({"a": np.ones(3), "b": np.ones(3), "note": "text"}, "in.mat --table -o out.csv", 3),
+        ({"a": np.ones(3), "b": np.ones(3), "note": "text"}, "in.mat --table -o out.npy", 3),
         ({"m": np.array([[0.0, 0.1], [0.2, 0.3]])}, "in.mat -o out.png", 2),
     ],
 )

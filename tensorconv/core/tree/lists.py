@@ -12,10 +12,10 @@ from tensorconv.core.tensors.rows import masked
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.traits import PLAIN
 from tensorconv.core.tree.arrays import Texts, as_vector, batches
-from tensorconv.core.tree.cells import stacked, uniform
+from tensorconv.core.tree.cells import in_one_array, stacked, uniform
 from tensorconv.core.tree.columns import DenseColumn, OptionalColumn
 from tensorconv.core.tree.joining import holds_exactly
-from tensorconv.core.tree.nodes import MISSING, Missing, Node, Scalar, Sequence, Text
+from tensorconv.core.tree.nodes import MISSING, Items, Missing, Node, Scalar, Sequence, Text
 from tensorconv.core.tree.walking import each_kind
 
 _DOUBLE = np.dtype(np.float64)
@@ -93,6 +93,14 @@ def as_numbers(node: Node) -> Numbers | None:
     )
     if isinstance(column, DenseColumn) and isinstance(column.rows, Tensor) and (missing or column.is_bare):
         return Numbers(column.rows, missing)
+    return None
+
+
+def as_rows_of_numbers(items: Items) -> Numbers | None:
+    """Arrays of one shape, of which some are missing."""
+    match in_one_array(items):
+        case OptionalColumn(DenseColumn(Tensor() as rows), missing):
+            return Numbers(rows, missing)
     return None
 
 

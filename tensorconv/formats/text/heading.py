@@ -103,7 +103,7 @@ def _aligned(sample: Sample, row: Row) -> list[str]:
     cells, width = [cell or "" for cell in row.cells], sample.width
     if row.is_remark and cells:
         cells = cells[1:] if sample.separator == BLANKS else [REMARK.sub("", cells[0], 1), *cells[1:]]
-    if width == 1 and sample.separator == BLANKS and not all(map(is_value, cells)):
+    if width == 1 and sample.separator == BLANKS and not row.is_remark and not all(map(is_value, cells)):
         return [" ".join(cells)]
     if len(cells) == width - 1 > 0 and not row.is_comment:
         # An empty column at the end needs no name, and R gives none to that of its row names.

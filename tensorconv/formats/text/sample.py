@@ -30,7 +30,9 @@ _WEIGHT_OF_VALUES = 100
 _GROUPED = r"[+-]?\d{1,3}(?:(?:[,\s']\d{3})+\.\d+|(?:[.\s']\d{3})+,\d+|(?:[,\xa0\u202f']\d{3})+)"
 _OTHER_NUMERAL = re.compile(f"{_GROUPED}|{COMPLEX}")
 _DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{4}|[a-z]{3,9} \d\d?,? \d{4}"
-_OTHER_VALUE = re.compile(rf"true|false|(?:{_DATE})(?:[ T]\d[\d:.+-]*(?:Z| ?[AP]M)?)?", re.I)
+# A mere number after a blank is the next cell.
+_TIME = r"(?:T| (?=\d\d?(?::|\.\d\d\.| ?[AP]M)))\d[\d:.+-]*(?:Z| ?[AP]M)?"
+_OTHER_VALUE = re.compile(rf"true|false|(?:{_DATE})(?:{_TIME})?", re.I)
 
 
 def is_numeral(word: str) -> bool:

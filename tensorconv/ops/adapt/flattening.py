@@ -1,16 +1,25 @@
 """A tree as its leaves, under their dotted names."""
 
 from tensorconv.core.names import by_name
+from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
+    MISSING,
     Bulk,
     Container,
     Node,
     Record,
     Sequence,
+    Table,
+    as_numbers,
+    as_rows_of_numbers,
     as_texts,
+    each_kind,
     is_empty,
+    is_table,
     rebuilt,
+    stacked,
     walk,
+    with_traits,
 )
 from tensorconv.ops.adapt.simplify import simplified
 from tensorconv.ops.adapt.values import PlainerValues
@@ -40,7 +49,23 @@ def _with_lists_as_arrays(root: Node, keeps: Keeps, losses: Losses) -> Node:
             return None
         return values.as_array(path, node) or (as_texts(node) if Keeps.TEXT_ARRAYS in keeps else None)
 
+    def column(path: str, node: Node) -> Node:
+        """One null must not turn a column into a name for each row."""
+        if (
+            isinstance(node, Sequence)
+            and not as_numbers(node)
+            and any(item is MISSING for item in each_kind(node.items))
+        ):
+            numbers = as_rows_of_numbers(node.items)
+            whole = (numbers and numbers.array()) or stacked(node.items)
+            if isinstance(whole, Tensor | Table):
+                losses.add(Keeps.MISSING, path)
+                node = with_traits(whole, node.traits)
+        return visit(path, node)
+
     def visit(path: str, node: Node) -> Node:
+        if is_table(node):
+            return rebuilt(path, node, column)
         return as_array(path, node) or (
             rebuilt(path, node, visit, bulk) if isinstance(node, Container) else node
         )

@@ -198,7 +198,8 @@ class _Loader:
 
     def _column(self, path: str, column: Node) -> Any:
         """Of one axis, as pandas wants it. A wider column is a list of its rows."""
-        if isinstance(column, Dense) and column.shape[1:] in ((), (1,)) and not column.traits.nested_lists:
+        flat = [()] if column.traits.nested_lists else [(), (1,)]
+        if isinstance(column, Dense) and column.shape[1:] in flat:
             return self._new(path, as_vector(column))
         return self._items(named_in(path), rows_of(column))
 

@@ -82,8 +82,11 @@ def with_series(root: Node, losses: Losses) -> Node:
     return with_series_as_tables(root, losses)
 
 
-def tabulated(root: Node, losses: Losses) -> Node:
-    """What --table does. Each struct array becomes a table, and so does each struct of vectors or of like structs."""
+def tabulated(root: Node, losses: Losses, *, into_table: bool = False) -> Node:
+    """What --table does. Each struct array becomes a table, and so does each struct of vectors or of like structs.
+
+    Finding none is no fault if the data goes `into_table` anyway.
+    """
     lists: list[str] = []  # of single values, which are a table's column as they are
 
     def visit(path: str, node: Node) -> Node:
@@ -109,7 +112,7 @@ def tabulated(root: Node, losses: Losses) -> Node:
         return rebuilt(path, node, visit)
 
     result = visit("", root)
-    if lists or any(map(is_table, stored_nodes(result))):
+    if into_table or lists or any(map(is_table, stored_nodes(result))):
         return result
     joint = joint_table(*_leaves(root, makes_tables=False))
     remedy = (

@@ -15,6 +15,7 @@ from tensorconv.core.tree import (
     Times,
     each_kind,
     is_numbered,
+    is_table,
     is_vector,
     stacked,
     stored_nodes,
@@ -25,8 +26,8 @@ from tensorconv.registry.holds import Keeps
 
 
 def is_data(node: Node) -> bool:
-    """Whether it is, or holds, an array or a list. Single strings and bare numbers beside those only describe them."""
-    if is_numbered(node) and 0 not in node.shape:
+    """Whether it is a list or a table, or holds an array. Strings and bare numbers beside those only describe them."""
+    if is_table(node) or (is_numbered(node) and 0 not in node.shape):
         return True
     return any(isinstance(part, Dense | Sparse) for part in stored_nodes(node))
 

@@ -60,7 +60,9 @@ def joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[str
     rows, columns = max(lengths, default=1), dict[str, Node]()
     has_value = not all(map(_is_blank, found.values()))
     for name, node in (found | arrays).items():
-        if name in vectors:
+        if name in arrays and node.traits.nested_lists and (shape_of(node) or ())[:1] == (rows,):
+            columns[name] = node  # Its rows stay lists, however short.
+        elif name in vectors:
             columns[name] = vectors[name]
         elif (
             isinstance(node, Dense)

@@ -70,8 +70,12 @@ class Walk:
         self._into_table = into_table and not step.moves_axes
         # Whether a step for numbers is among the cells of a table, where bare numbers are data too.
         self._in_cells = self._into_table and not is_data(root)
-        self._in_list = False
+        self._in_list = self._in_records = False  # The fields of a struct array are data too.
         self._visit, self._bulk = once_for_each_item(self._changed), Bulk(self._in_bulk, self._outside)
+
+    @property
+    def _takes_bare_numbers(self) -> bool:
+        return self._in_cells or self._in_records
 
     def result(self) -> Node:
         return self._changed("" if isinstance(self._root, Container) else UNNAMED, self._root)
@@ -89,7 +93,7 @@ class Walk:
             case Text() if not (node.is_string or node.empty_shape):
                 acts = step.acts_on_characters(shape_of(node) or (), beside_numbers=self._has_numbers)
                 return _characters(node, partial(self._dense, name)) if acts else node
-            case Scalar() if self._in_cells and not (value := np.array(node.value)).dtype.hasobject:
+            case Scalar() if self._takes_bare_numbers and not (value := np.array(node.value)).dtype.hasobject:
                 return self._changed(name, with_traits(Tensor.of(value), node.traits))
             case Record() if isinstance(step, Cast) and self._is_alone and is_module(node):
                 self.has_acted = True
@@ -131,10 +135,11 @@ class Walk:
         numbers = as_numbers(node) if self._step.moves_axes or not self._in_list else None
         if numbers and (is_rows or not self._has_numbers or not _is_of_bare_numbers(node)):
             return self._numbers(name or UNNAMED, numbers, node.traits)
-        outer = self._in_list, self._in_cells
+        outer = self._in_list, self._in_cells, self._in_records
         self._in_list, self._in_cells = True, self._in_cells or is_rows
+        self._in_records |= isinstance(node, Table) and not self._step.moves_axes
         result = rebuilt(name, node, self._visit, self._bulk)
-        self._in_list, self._in_cells = outer
+        self._in_list, self._in_cells, self._in_records = outer
         return result
 
     def _numbers(self, name: str, numbers: Numbers, traits: Traits) -> Node:
@@ -178,7 +183,7 @@ class Walk:
 
     def _in_bulk(self, alike: Alike) -> Alike | None:
         step, values = self._step, alike.values
-        if alike.is_bare and not self._in_cells:
+        if alike.is_bare and not self._takes_bare_numbers:
             return alike
         if step.moves_axes or not isinstance(values, Tensor):
             return None if step.moves_axes else alike
