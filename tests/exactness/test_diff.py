@@ -544,3 +544,9 @@ def test_short_axes_among_uneven_arrays_match_their_lists(shape, cli):
     scipy.io.savemat("in.mat", {"c": cells})
     assert is_lossless(cli("convert", "in.mat", "--verify", "-o", "out.json"))
     assert json.loads(Path("out.json").read_text())["c"][0]["b"] == np.ones(shape).tolist()
+
+
+def test_the_nan_that_python_writes_matches_the_null_of_its_copy(cli):
+    Path("in.json").write_text(json.dumps({"a": math.nan, "b": 1}))
+    assert is_lossless(cli("convert", "in.json", "-o", "out.json"))
+    assert cli("diff", "in.json", "out.json").status == 0

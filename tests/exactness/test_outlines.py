@@ -156,6 +156,7 @@ def test_rows_of_several_kinds_are_refused_with_the_way_to_their_columns(cli):
 def test_an_empty_list_hides_neither_texts_nor_the_advice(cli):
     as_json({"words": ["a", "b"], "none": []})
     assert cli("convert", "in", "--to", "csv", "-o", "-").out == "a\nb\n"
+    assert cli("convert", "in", "--to", "jsonl", "-o", "-").out == '"a"\n"b"\n'
     as_json({f"k{count}": {"n": count, "tags": ["a"] * count} for count in range(3)})
     assert "add --table" in cli("convert", "in", "-o", "out.parquet").err
     assert "add --table" in cli("convert", "in", "-o", "out.jsonl").err
@@ -212,3 +213,11 @@ def test_the_numbers_of_records_take_a_type(count, cli):
     assert cli("convert", "in", "--dtype", "float32", "-o", "out.mat").status == 0
     found = scipy.io.loadmat("out.mat")
     assert [own.dtype for own in (*found["s"][0, -1], found["rate"])] == ["f4", "f4", "f8"]
+
+
+@pytest.mark.parametrize("save", [as_json, as_pickle])
+@pytest.mark.parametrize("target", ["jsonl", "parquet"])
+def test_a_lone_record_keeps_its_short_lists(target, save, cli):
+    save(record := {"a": 1, "tags": ["x"], "b": [5], "c": [[1, 2]]})
+    assert cli("convert", "in", "--strict", "--verify", "-o", f"out.{target}").status == 0
+    assert READERS[target](f"out.{target}").to_dicts() == [record]

@@ -118,7 +118,15 @@ def test_records_under_their_keys(source, column, cli):
     path = SOURCES[source].written({row["id"]: row for row in rows_of(column)})
     targets = some_of(NESTED_TARGETS, 1, source + column, always=["json"])
     assert assert_size_changes_nothing(path, targets, cli)
-    assert_size_changes_nothing(path, ["jsonl", "parquet"], cli, "--table")
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+@pytest.mark.parametrize("source", ["json", "pickle"])
+@pytest.mark.parametrize("outline", ["listed", "keyed", "keyed beside vectors"])
+def test_records_as_a_table(outline, source, column, cli):
+    rows = {row["id"]: row | {"id": [1, 2]} if "vectors" in outline else row for row in rows_of(column)}
+    path = SOURCES[source].written(list(rows.values()) if outline == "listed" else rows)
+    assert_size_changes_nothing(path, some_of(NESTED_TARGETS, 1, outline + source + column), cli, "--table")
 
 
 @pytest.mark.parametrize("column", COLUMNS)

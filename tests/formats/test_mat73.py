@@ -1,5 +1,7 @@
 """MAT v7.3: containers of many small items, objects as MATLAB lays them out, and damage."""
 
+from pathlib import Path
+
 import h5py
 import hdf5storage
 import mat73
@@ -139,3 +141,9 @@ def test_text_counts_in_each_of_its_places(shared, cli, monkeypatch):
 def test_a_field_that_hdf5_cannot_name_is_refused(field):
     with open("a.mat", "w+b") as file, job_scope(), pytest.raises(tensorconv.LossError, match="field named"):
         v73.write(Record({"s": Record({field: UNSET})}), file, WriteOptions(False))
+
+
+def test_the_lists_of_texts_in_records_are_columns_as_in_v5():
+    Path("in.json").write_text('{"s": [{"t": ["a", "b"]}, {"t": ["a", "b", "c"]}]}')
+    tensorconv.convert("in.json", "out.mat", mat_version="7.3")
+    assert [cells.shape for cells in hdf5storage.loadmat("out.mat")["s"]["t"].flat] == [(2, 1), (3, 1)]

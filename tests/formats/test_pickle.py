@@ -338,3 +338,11 @@ def test_a_uuid_is_its_text_and_a_time_of_day_a_duration(cli):
 def test_a_series_is_refused_as_a_data_frame_is(cli):
     pd.Series([1, 2]).to_pickle("a.pkl")
     assert "to_frame().to_parquet" in cli("convert", "a.pkl", "-o", "b.json").err
+
+
+@pytest.mark.parametrize("count", [2, 200])
+def test_a_tied_array_of_many_records_is_kept_once(count, cli):
+    tied = np.arange(3.0)
+    Path("in.pkl").write_bytes(pickle.dumps([{"id": at, "w": tied} for at in range(count)]))
+    assert cli("convert", "in.pkl", "--tied-once", "-o", "out.npz").status == 0
+    assert [name for name in np.load("out.npz") if name.endswith("w")] == ["1.w"]

@@ -366,3 +366,17 @@ def test_a_number_after_a_date_is_no_time_of_day(number, cli):
 def test_a_comment_of_several_words_does_not_name_one_column(comment, heading, cli):
     Path("in.txt").write_text(f"# {comment}\n0\n1\n")
     assert cli("convert", "in.txt", "--to", "csv", "-o", "-").out == f"{heading}0\n1\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--heading", "1"]])
+@pytest.mark.parametrize("separator", ["\t", " "])
+@pytest.mark.parametrize("labels", [("geneA", "geneB"), ("1", "2")])
+def test_r_gives_its_row_names_no_name_also_without_quotes(labels, separator, options, cli):
+    Path("in.txt").write_text(f"s1 s2\n{labels[0]} 7 2\n{labels[1]} 3 4\n".replace(" ", separator))
+    done = cli("convert", "in.txt", *options, "--table", "--strict", "--to", "csv", "-o", "-")
+    assert done.out == f"Var1,s1,s2\n{labels[0]},7,2\n{labels[1]},3,4\n"
+
+
+def test_two_years_are_names_also_above_rising_numbers(cli):
+    Path("in.csv").write_text(text := "Country,Code,2019,2020\nFrance,FRA,6738,6757\nSpain,ESP,471,473\n")
+    assert cli("convert", "in.csv", "--to", "csv", "-o", "-").out.replace('"', "") == text

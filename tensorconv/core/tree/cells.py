@@ -43,6 +43,7 @@ from tensorconv.core.tree.nodes import (
     struct_array,
     with_traits,
 )
+from tensorconv.core.tree.rebuilding import has_holes
 from tensorconv.core.tree.tables import fields_of
 from tensorconv.core.tree.times import NAT
 from tensorconv.core.tree.walking import each_kind
@@ -64,7 +65,9 @@ def stacked(items: Items) -> Node:
 
 def in_one_array(items: Items) -> Items | None:
     """A dense column, perhaps optional, if one type and shape holds all the items that have a value."""
-    filled, _ = _by_blankness(_parts(items))
+    if not (parts := _parts(items)):
+        return repeated(MISSING, len(items)) if items and not has_holes(items) else None
+    filled, _ = _by_blankness(parts)
     rows = _like_arrays(filled)
     return placed(rows, rows_in(filled), len(items)) if rows else None
 

@@ -107,8 +107,20 @@ def _aligned(sample: Sample, row: Row) -> list[str]:
         return [" ".join(cells)]
     if len(cells) == width - 1 > 0 and not row.is_comment:
         # An empty column at the end needs no name, and R gives none to that of its row names.
-        return [*cells, ""] if sample.is_unused(-1) else ["", *cells] if row.is_all_quoted else []
+        if sample.is_unused(-1):
+            return [*cells, ""]
+        return ["", *cells] if row.is_all_quoted or _is_above_row_names(sample, row) else []
     return cells[:width] if len(cells) >= width and not "".join(cells[width:]).strip() else []
+
+
+def _is_above_row_names(sample: Sample, row: Row) -> bool:
+    """Whether names begin the text, and the rows right below are counted, or have a word before their values."""
+    if sample.width < 3 or row is not sample.rows[0] or row.end != sample.full[0].start:
+        return False
+    is_counted = len(sample.full) > 1 and all(
+        own.words[0] == str(at) for at, own in enumerate(sample.full, 1)
+    )
+    return all(map(is_text, row.words)) and (is_counted or sample.typed[:2] == [1, 2])
 
 
 def _typed(sample: Sample, row: Row) -> list[str]:
@@ -224,8 +236,8 @@ def _has_values_for_names(sample: Sample, first: Row, wants_names: bool) -> bool
         return True
     if _are_dates_above_numbers(words, _typed(sample, second)):
         return True
-    start = _count_from(first)
-    if start is None or _count_from(second) is not None:
+    start, below = _count_from(first), _count_from(second)
+    if start is None or (below is not None and (below in _YEARS or start not in _YEARS)):
         return False
     if start:
         return start > 1000 and len(words) > 1 and (has_label or wants_names)

@@ -143,5 +143,5 @@ def _cell(table: str, name: str, number: int, item: Node | None) -> str | None:
     raise ShapeError(
         f"the field '{name}' of '{table}' differs from row to row ({spell_shape(shape or (1, 1))} "
         f"{kind_of(item)} in row {number:,}), so it has no fixed columns; pick other fields or one of its items "
-        "with --var, or write JSON or Parquet"
+        "with --var, or write JSON, or Parquet if they are of one kind"
     )

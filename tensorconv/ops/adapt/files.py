@@ -1,6 +1,7 @@
 """For a format that holds one array or one table: the items of a tree that would each be a file."""
 
 from collections.abc import Callable, Iterator
+from enum import IntEnum, auto
 
 from tensorconv.core.errors import LossError
 from tensorconv.core.names import by_name
@@ -43,6 +44,13 @@ from tensorconv.ops.tabulate.columns import is_data
 from tensorconv.registry.holds import Holds, Keeps, Layout
 
 _CHANNELS = 4  # of a picture, at most
+
+
+class _Rank(IntEnum):
+    DATA = auto()  # arrays of numbers, and tables
+    TEXTS = auto()
+    BLANK = auto()
+    SINGLE = auto()
 
 
 def arrays_of(
@@ -88,28 +96,38 @@ def _with_matrix(node: Node) -> Node:
 def _data(
     found: dict[str, Node], holds: Holds, losses: Losses, *, with_texts: bool, stand_ins: tuple[type, ...]
 ) -> dict[str, Node]:
-    """The arrays of numbers and the tables; failing those, the arrays of texts; failing those, single values."""
+    """Those of the first rank that there is. The others only describe them."""
+
+    def rank(node: Node) -> _Rank | None:
+        if not (isinstance(node, Table) or is_data(node)):
+            return _Rank.SINGLE if isinstance(node, stand_ins) else None
+        if not with_texts and isinstance(node, Tensor) and node.shape == UNSET.shape:
+            return _Rank.BLANK
+        return _Rank.TEXTS if isinstance(node, Texts) and not with_texts else _Rank.DATA
+
     empty = {
         name: node.shape
         for name, node in found.items()
         if not holds.empty_arrays and isinstance(node, Dense) and not node.size
     }
-    data = [
-        name
-        for name, node in found.items()
-        if (isinstance(node, Table) or is_data(node)) and name not in empty
-    ]
-    numeric = [name for name in data if with_texts or not isinstance(found[name], Texts)]
-    chosen = set(numeric or data or [name for name, node in found.items() if isinstance(node, stand_ins)])
+    ranks = {
+        name: own for name, node in found.items() if name not in empty and (own := rank(node)) is not None
+    }
+    best = min(ranks.values(), default=0)
+    chosen = {name for name, own in ranks.items() if own == best}
     for name, node in found.items():
         if name in empty:
             losses.leave_out(name, f"an empty array, {spell_shape(empty[name])}")
         elif name not in chosen:
-            kind = "text" if isinstance(node, Texts) else kind_of(node)
-            is_cell = holds.layout is Layout.TABLE and bool(chosen) and isinstance(node, Missing | Container)
-            losses.leave_out(
-                name, kind + " beside other data" * (is_cell or isinstance(node, (Texts, *stand_ins)))
+            kind = (
+                "text"
+                if isinstance(node, Texts)
+                else "[]"
+                if ranks.get(name) is _Rank.BLANK
+                else kind_of(node)
             )
+            is_cell = holds.layout is Layout.TABLE and bool(chosen) and isinstance(node, Missing | Container)
+            losses.leave_out(name, kind + " beside other data" * (is_cell or name in ranks))
     return {name: node for name, node in found.items() if name in chosen}
 
 

@@ -108,7 +108,9 @@ class Comparison:
         if Keeps.NANS not in self._keeps and self._are_null_and_nan(a, b):
             return
         if a is MISSING or b is MISSING:
-            if a is not b and not (Keeps.NANS not in self._keeps and self._is_null(a) and self._is_null(b)):
+            is_bare_nan = self._tells_nulls and Scalar in (type(a), type(b))  # which is written as null
+            is_lenient = is_bare_nan or Keeps.NANS not in self._keeps
+            if a is not b and not (is_lenient and self._is_null(a) and self._is_null(b)):
                 yield f"{name}: {kind_of(a)} against {kind_of(b)}"
             return
         if isinstance(a, Link) or isinstance(b, Link):

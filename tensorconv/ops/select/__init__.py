@@ -6,7 +6,6 @@ from tensorconv.core.errors import TensorconvError
 from tensorconv.core.tensors.narrow import bits_of
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
-    AS_THEY_ARE,
     Node,
     Record,
     Sequence,
@@ -90,7 +89,7 @@ def _without_repeats(root: Node) -> Node:
             is_repeat = place in seen
             seen.add(place)
             return None if is_repeat else node
-        return rebuilt(path, node, visit, AS_THEY_ARE) if isinstance(node, Record | Sequence) else node
+        return rebuilt(path, node, visit) if isinstance(node, Record | Sequence) else node
 
     return visit("", root) or root
 

@@ -36,7 +36,7 @@ def joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[str
     """Vectors of one length as the columns of a table, with the prefix that they share and the names of those used.
 
     A matrix with a row for each of their elements joins them. Beside single values, strings are columns too, and
-    so are the items without a value.
+    so are the items without a value. Beside bare values, a list is one cell.
     """
     arrays = {
         name: node.dense() if isinstance(node, Sparse) else node
@@ -58,9 +58,12 @@ def joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[str
     if len(lengths) > 1 or (arrays and not lengths):
         return None
     rows, columns = max(lengths, default=1), dict[str, Node]()
+    is_record = rows == 1 and any(isinstance(node, Scalar | Text) for node in found.values())
     has_value = not all(map(_is_blank, found.values()))
     for name, node in (found | arrays).items():
-        if name in arrays and node.traits.nested_lists and (shape_of(node) or ())[:1] == (rows,):
+        if is_record and name in arrays and (node.traits.nested_lists or len(shape_of(node) or ()) == 1):
+            columns[name] = Sequence.of([node])
+        elif name in arrays and node.traits.nested_lists and (shape_of(node) or ())[:1] == (rows,):
             columns[name] = node  # Its rows stay lists, however short.
         elif name in vectors:
             columns[name] = vectors[name]

@@ -6,7 +6,6 @@ from tensorconv.core.names import distinct
 from tensorconv.core.strings import Strings
 from tensorconv.core.traits import PLAIN
 from tensorconv.core.tree import (
-    MISSING,
     Dense,
     Items,
     Node,
@@ -18,6 +17,7 @@ from tensorconv.core.tree import (
     as_records,
     each_kind,
     shape_of,
+    split,
     variables,
 )
 from tensorconv.ops.tabulate.columns import is_one_value
@@ -37,7 +37,7 @@ def by_key(node: Record) -> Table | None:
         keys, records = node.names, like_structs(node)
     if not records or _holds_table(records):
         return None
-    if not any(all(map(_is_single, each_kind(field))) for field in records.fields.values()):
+    if not any(all(map(_is_single, _kinds(field))) for field in records.fields.values()):
         return None
     columns: dict[str, Node] = {name: Sequence.of(items) for name, items in records.fields.items()}
     return Table({distinct([*columns, "key"])[-1]: Texts.of(Strings.of(keys)), **columns}, (len(keys),))
@@ -59,15 +59,18 @@ def _plain_structs(node: Record) -> list[Record]:
 def _holds_table(items: Items) -> bool:
     """Whether they, or the structs inside them, are records or structs of nothing but vectors."""
     if not (records := as_records(items)):
-        return any(isinstance(item, Table) for item in each_kind(items))
+        return any(isinstance(item, Table) for item in _kinds(items))
     fields = records.fields.values()
-    values = (item for field in fields for item in each_kind(field) if item is not MISSING)
+    values = (item for field in fields for item in _kinds(field))
     are_vectors = {isinstance(item, Dense | Sequence) and not _is_single(item) for item in values}
     return (len(fields) > 1 and are_vectors == {True}) or any(map(_holds_table, fields))
 
 
-def _is_single(item: Node | None) -> bool:
+def _kinds(items: Items) -> list[Node]:
+    """One of each kind among those that are not missing."""
+    return [item for part in split(items) for item in each_kind(part.items) if item]
+
+
+def _is_single(item: Node) -> bool:
     """Whether it is one value or none, and no list or vector that happens to be short."""
-    if item is None or item is MISSING:
-        return True
     return is_one_value(item) and shape_of(item) in (None, (), (1, 1), (0, 0))

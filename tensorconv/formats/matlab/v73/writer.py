@@ -93,7 +93,7 @@ class _Writer:
             case Text():
                 return self._array(parent, name, Tensor.of(model.codes_of(node))), "char"
             case Texts():
-                return self._value(parent, name, as_list(node))
+                return self._value(parent, name, as_list(node.rearranged(lambda tensor: tensor.with_rank(2))))
             case Sparse():
                 return self._sparse(parent, name, node), model.CLASS_NAMES[node.dtype]
             case Sequence():
