@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from tensorconv.core.errors import FormatError, LimitError
+from tensorconv.core.errors import FormatError
 from tensorconv.core.names import distinct
 from tensorconv.core.signals import Outline
 from tensorconv.core.tensors.boxes import contiguous_extents
@@ -115,10 +115,8 @@ def _children(line: Line) -> Iterator[Line]:
 def _summed_up(line: Line, room: int | None) -> tuple[Line, list[Line]]:
     """The line, and those right below it."""
     node = line.node
-    if isinstance(node, Record) and room and len(node.names) > room:
-        with suppress(LimitError):
-            if (records := like_structs(node)) and len(records.fields) < room:
-                return line, _fields(line, "*", records.fields)
+    if isinstance(node, Record) and room and len(node.names) > room and (records := like_structs(node, room)):
+        return line, _fields(line, "*", records.fields)
     if isinstance(node, Record) and (outline := _outline(node)):
         shown = [_below(line, part.path, part.node, remark=part.remark) for part in outline.parts]
         unlisted = _count(node) - 1 - sum(_count(part.node) for part in outline.parts)

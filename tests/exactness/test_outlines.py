@@ -218,6 +218,15 @@ def test_the_numbers_of_records_take_a_type(count, cli):
 @pytest.mark.parametrize("save", [as_json, as_pickle])
 @pytest.mark.parametrize("target", ["jsonl", "parquet"])
 def test_a_lone_record_keeps_its_short_lists(target, save, cli):
-    save(record := {"a": 1, "tags": ["x"], "b": [5], "c": [[1, 2]]})
+    save(record := {"a": 1, "tags": ["x"], "b": [5], "c": [[1, 2]], "d": [None]})
     assert cli("convert", "in", "--strict", "--verify", "-o", f"out.{target}").status == 0
     assert READERS[target](f"out.{target}").to_dicts() == [record]
+
+
+@pytest.mark.parametrize(
+    "other", [{"x": [1, 2], "y": [3, 4], "z": None}, {"x": 1, "y": [3, 4], "z": [5]}], ids=str
+)
+def test_any_single_value_makes_like_structs_rows(other, cli):
+    as_json(structs := {"p": {"x": [1, 2], "y": [3, 4], "z": None}, "q": other})
+    done = cli("convert", "in", "--table", "--to", "json", "-o", "-")
+    assert done.json() == [{"key": key} | own for key, own in structs.items()]

@@ -278,3 +278,4 @@ def test_texts_that_are_not_unicode_stay_one_array(cli):
     np.save("in.npy", units := np.array([b"mV", b"\xb5V", b"Hz"]))
     assert cli("convert", "in.npy", "--strict", "--verify", "-o", "out.npz").status == 0
     assert_same(np.load("out.npz")["x"], units)
+    assert cli("convert", "in.npy", "--strict", "--verify", "-o", "out.parquet").status == 0

@@ -368,15 +368,28 @@ def test_a_comment_of_several_words_does_not_name_one_column(comment, heading, c
     assert cli("convert", "in.txt", "--to", "csv", "-o", "-").out == f"{heading}0\n1\n"
 
 
-@pytest.mark.parametrize("options", [[], ["--heading", "1"]])
-@pytest.mark.parametrize("separator", ["\t", " "])
+@pytest.mark.parametrize(("separator", "options"), [("\t", []), (" ", ["--heading", "1", "--strict"])])
 @pytest.mark.parametrize("labels", [("geneA", "geneB"), ("1", "2")])
 def test_r_gives_its_row_names_no_name_also_without_quotes(labels, separator, options, cli):
     Path("in.txt").write_text(f"s1 s2\n{labels[0]} 7 2\n{labels[1]} 3 4\n".replace(" ", separator))
-    done = cli("convert", "in.txt", *options, "--table", "--strict", "--to", "csv", "-o", "-")
+    done = cli("convert", "in.txt", *options, "--table", "--to", "csv", "-o", "-")
+    assert bool(options) != ("--heading 1' confirms" in done.err)
     assert done.out == f"Var1,s1,s2\n{labels[0]},7,2\n{labels[1]},3,4\n"
 
 
 def test_two_years_are_names_also_above_rising_numbers(cli):
     Path("in.csv").write_text(text := "Country,Code,2019,2020\nFrance,FRA,6738,6757\nSpain,ESP,471,473\n")
     assert cli("convert", "in.csv", "--to", "csv", "-o", "-").out.replace('"', "") == text
+
+
+def test_a_heading_that_is_a_name_short_of_commas_is_refused(cli):
+    Path("in.csv").write_text("item,price\napple,1,50\npear,2,25\n")
+    assert "does not fit the rows below" in cli("convert", "in.csv", "-o", "out.parquet").err
+
+
+@pytest.mark.parametrize(
+    "text", ["Alice,2000,2500\nBob,1500,1700\n", "2024-01-02 1230;on\n2024-01-03 1330;off\n"]
+)
+def test_a_first_row_like_the_second_is_no_heading(text, cli):
+    Path("in.csv").write_text(text)
+    assert len(cli("convert", "in.csv", "--to", "json", "-o", "-").json()) == 2

@@ -163,7 +163,7 @@ class Decoder:
                 return None
             if isinstance(alike[0], tuple):
                 keys = tuple(map(_KEY, alike[0]))
-                if len({*keys, CLASS_KEY}) <= len(keys) or keys == COMPLEX_KEYS:
+                if CLASS_KEY in keys or not _are_fields(keys):
                     return None
                 each = zip(keys, zip(*alike, strict=True), strict=True)
                 fields = {key: self._each(list(map(_VALUE, pairs)), depth + 1) for key, pairs in each}
@@ -249,11 +249,16 @@ class Decoder:
         traits = _class_of(objects[0])
         names = columns.pop(CLASS_KEY, [])
         is_of_one_class = not names or (traits.cls and names.count(traits.cls.name) == len(names))
-        if len(set(keys)) < len(keys) or keys == COMPLEX_KEYS or not is_of_one_class:
+        if not (_are_fields(keys) and is_of_one_class):
             return [self.node(pairs, depth) for pairs in objects]
         return StructColumn(
             {key: self.items(own, depth + 1) for key, own in columns.items()}, len(objects), traits
         )
+
+
+def _are_fields(keys: tuple[str, ...]) -> bool:
+    """Whether they are all different, and not the parts of a complex number."""
+    return len(set(keys)) == len(keys) and keys != COMPLEX_KEYS
 
 
 def _class_of(pairs: tuple[tuple[str, Any], ...]) -> Traits:

@@ -55,7 +55,7 @@ def find_layout(sample: Sample, heading_rows: int | None, *, wants_names: bool) 
     if skipped := [row for row in sample.rows if row.start < start and row not in headings]:
         where = f"from line {skipped[0].line}: {excerpt(skipped[0].text)}"
         losses.append(f"skipped {counted(len(skipped), 'line')} above the values, {where}")
-    if heading_rows is None and headings and any(map(_LIKE_A_VALUE.match, _typed(sample, headings[0]))):
+    if heading_rows is None and headings and _is_doubtful(sample, headings[0]):
         row = headings[0]
         lines = f"--lines {row.line}: " * (row is not sample.rows[0])
         doubts.append(
@@ -77,6 +77,11 @@ def find_layout(sample: Sample, heading_rows: int | None, *, wants_names: bool) 
     return Layout(dialect, body, ["_".join(filter(None, names)) for names in parts], losses, tuple(doubts))
 
 
+def _is_doubtful(sample: Sample, heading: Row) -> bool:
+    is_short = _is_above_row_names(sample, heading) and not (heading.is_all_quoted or sample.is_unused(-1))
+    return is_short or any(map(_LIKE_A_VALUE.match, _typed(sample, heading)))
+
+
 def _is_padded(row: Row) -> bool:
     """As in "a, b, c" and "a  |b  |c". One name with a blank at its end is just that."""
     around = (a[-1:] == " " or b[:1] in ("", " ") for a, b in pairwise(cell or "" for cell in row.cells))
@@ -91,7 +96,9 @@ def _is_padded(row: Row) -> bool:
 def _names(sample: Sample, row: Row) -> list[str]:
     if not is_unicode(row.text):
         raise not_unicode(row.line)
-    cells = _aligned(sample, row) or [cell or "" for cell in row.cells]
+    cells = _aligned(sample, row) or [""] * _is_above_row_names(sample, row) + [
+        cell or "" for cell in row.cells
+    ]
     if any(cells[sample.width :]):
         raise _misfit(sample, row, row.line + 1)
     cells = (cells + [""] * sample.width)[: sample.width]
@@ -109,13 +116,18 @@ def _aligned(sample: Sample, row: Row) -> list[str]:
         # An empty column at the end needs no name, and R gives none to that of its row names.
         if sample.is_unused(-1):
             return [*cells, ""]
-        return ["", *cells] if row.is_all_quoted or _is_above_row_names(sample, row) else []
+        lacks_first = row.is_all_quoted or (sample.separator == "\t" and _is_above_row_names(sample, row))
+        return ["", *cells] if lacks_first else []
     return cells[:width] if len(cells) >= width and not "".join(cells[width:]).strip() else []
 
 
 def _is_above_row_names(sample: Sample, row: Row) -> bool:
-    """Whether names begin the text, and the rows right below are counted, or have a word before their values."""
-    if sample.width < 3 or row is not sample.rows[0] or row.end != sample.full[0].start:
+    """Whether the first line is a name short, and the rows below are counted, or have a word before their values."""
+    if (
+        not 1 < len(row.cells) == sample.width - 1
+        or row is not sample.rows[0]
+        or row.end != sample.full[0].start
+    ):
         return False
     is_counted = len(sample.full) > 1 and all(
         own.words[0] == str(at) for at, own in enumerate(sample.full, 1)
@@ -237,7 +249,8 @@ def _has_values_for_names(sample: Sample, first: Row, wants_names: bool) -> bool
     if _are_dates_above_numbers(words, _typed(sample, second)):
         return True
     start, below = _count_from(first), _count_from(second)
-    if start is None or (below is not None and (below in _YEARS or start not in _YEARS)):
+    are_years = start and start in _YEARS and str(start + 1) in first.words and below not in _YEARS
+    if start is None or (below is not None and not are_years):
         return False
     if start:
         return start > 1000 and len(words) > 1 and (has_label or wants_names)

@@ -30,9 +30,8 @@ _WEIGHT_OF_VALUES = 100
 _GROUPED = r"[+-]?\d{1,3}(?:(?:[,\s']\d{3})+\.\d+|(?:[.\s']\d{3})+,\d+|(?:[,\xa0\u202f']\d{3})+)"
 _OTHER_NUMERAL = re.compile(f"{_GROUPED}|{COMPLEX}")
 _DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][a-z]{3,9}[- ]\d{4}|[a-z]{3,9} \d\d?,? \d{4}"
-# A mere number after a blank is the next cell.
-_TIME = r"(?:T| (?=\d\d?(?::|\.\d\d\.| ?[AP]M)))\d[\d:.+-]*(?:Z| ?[AP]M)?"
-_OTHER_VALUE = re.compile(rf"true|false|(?:{_DATE})(?:{_TIME})?", re.I)
+_OTHER_VALUE = re.compile(rf"true|false|(?:{_DATE})(?:[ T]\d[\d:.+-]*(?:Z| ?[AP]M)?)?", re.I)
+_DATE_AND_NUMBER = re.compile(rf"(?:{_DATE}) \d+\.?\d*", re.I)
 
 
 def is_numeral(word: str) -> bool:
@@ -138,7 +137,8 @@ def likely_samples(span: Span, usual: str, heading_rows: int) -> Iterator[Sample
     found = [one for one in tried if one.is_plausible and not (is_column and _is_under_a_name(one))]
     found.sort(key=lambda one: (one.is_regular, len(one.full) * (1 + one.share)), reverse=True)
     if not found:
-        is_settled = lone.typed and (usual or not lone.is_numeric)
+        may_be_two = lone.is_numeric or any(_DATE_AND_NUMBER.fullmatch(row.text.strip()) for row in lone.full)
+        is_settled = lone.typed and (usual or not may_be_two)
         if not is_settled and _is_spaced(sample(BLANKS), is_column=is_column):
             yield sample(BLANKS)
         else:  # The lines of a list may hold commas.

@@ -16,6 +16,7 @@ from tensorconv.core.tree import (
     Node,
     Record,
     Scalar,
+    Sequence,
     Table,
     Text,
     Texts,
@@ -119,16 +120,17 @@ def _data(
         if name in empty:
             losses.leave_out(name, f"an empty array, {spell_shape(empty[name])}")
         elif name not in chosen:
-            kind = (
-                "text"
-                if isinstance(node, Texts)
-                else "[]"
-                if ranks.get(name) is _Rank.BLANK
-                else kind_of(node)
+            is_cell = holds.layout is Layout.TABLE and isinstance(node, Missing | Container)
+            losses.leave_out(
+                name, _called(node) + " beside other data" * bool(chosen and (is_cell or name in ranks))
             )
-            is_cell = holds.layout is Layout.TABLE and bool(chosen) and isinstance(node, Missing | Container)
-            losses.leave_out(name, kind + " beside other data" * (is_cell or name in ranks))
     return {name: node for name, node in found.items() if name in chosen}
+
+
+def _called(node: Node) -> str:
+    if isinstance(node, Tensor | Sequence) and 0 in node.shape:
+        return "[]"
+    return "text" if isinstance(node, Texts) else kind_of(node)
 
 
 def _unstacked(arrays: dict[str, Node], is_stack: Callable[[Shape], bool], losses: Losses) -> dict[str, Node]:

@@ -16,6 +16,7 @@ from tensorconv.core.tree import (
     each_kind,
     is_empty,
     is_table,
+    kind_of,
     rebuilt,
     stacked,
     walk,
@@ -59,7 +60,8 @@ def _with_lists_as_arrays(root: Node, keeps: Keeps, losses: Losses) -> Node:
             numbers = as_rows_of_numbers(node.items)
             whole = (numbers and numbers.array()) or stacked(node.items)
             if isinstance(whole, Tensor | Table):
-                losses.add(Keeps.MISSING, path)
+                is_retyped = numbers and kind_of(whole) != kind_of(numbers.values)
+                losses.add(Keeps.MISSING, path, "now of doubles" if is_retyped else "")
                 node = with_traits(whole, node.traits)
         return visit(path, node)
 

@@ -222,7 +222,8 @@ class Comparison:
         # A writer gives an array or a table the class that its system has for that kind.
         own, plain = (a, b) if x.cls else (b, a)
         systems = [system for side in self._holds if side.classes_are_types for system in side.classes]
-        is_type = (cls := own.traits.cls) and cls.system in systems and not self._criteria.any_type
+        tells_types = not self._criteria.any_type and (self._are_alike or isinstance(own, Tensor))
+        is_type = tells_types and own.traits.cls and own.traits.cls.system in systems
         is_implied = not (is_type or plain.traits.cls) and _has_class_of_its_kind(own)
         is_in_items = Keeps.KINDS not in self._keeps and {type(a), type(b)} == {Sequence, Table}
         if x.cls != y.cls and not (is_in_items or is_implied):

@@ -1,5 +1,7 @@
 """Choosing the items to work on, with --var, --weights and --tied-once, and naming them with --name."""
 
+from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 from tensorconv.core.errors import TensorconvError
@@ -13,6 +15,7 @@ from tensorconv.core.tree import (
     is_numbered,
     named_columns,
     rebuilt,
+    stored_nodes,
     variables,
     with_links_resolved,
 )
@@ -81,15 +84,21 @@ def _form_for(holds: Holds | None) -> ChosenFields:
 
 def _without_repeats(root: Node) -> Node:
     """An array that has several names keeps the first, which is the one that Hugging Face's models look for."""
-    seen: set[object] = set()
+
+    def places(node: Node) -> Iterator[object]:
+        tensors = (part for part in stored_nodes(node) if isinstance(part, Tensor) and part.size)
+        return ((bits_of(tensor).storage, tensor.view) for tensor in tensors)
+
+    tied, seen = {place for place, count in Counter(places(root)).items() if count > 1}, set[object]()
 
     def visit(path: str, node: Node) -> Node | None:
-        if isinstance(node, Tensor) and node.size:
-            place = bits_of(node).storage, node.view
-            is_repeat = place in seen
-            seen.add(place)
-            return None if is_repeat else node
-        return rebuilt(path, node, visit) if isinstance(node, Record | Sequence) else node
+        if tied.isdisjoint(places(node)):
+            return node
+        if not isinstance(node, Tensor):
+            return rebuilt(path, node, visit) if isinstance(node, Record | Sequence) else node
+        is_repeat = not seen.isdisjoint(places(node))
+        seen.update(places(node))
+        return None if is_repeat else node
 
     return visit("", root) or root
 

@@ -13,6 +13,7 @@ from tensorconv.core.tree import (
     UNNAMED,
     Container,
     Dense,
+    Missing,
     Node,
     Record,
     Sequence,
@@ -175,7 +176,9 @@ def _as_rows(node: Node) -> Node | None:
     items = node.items
     if sum(item is not None for item in (items if has_holes(items) else items[:2])) < 2:
         only = items[0] if node.shape == (1,) else None
-        if not (only and (isinstance(only, Record) or (_is_cell(only) and not is_struct_array(only)))):
+        if not (
+            only and (isinstance(only, Record | Missing) or (_is_cell(only) and not is_struct_array(only)))
+        ):
             return None
     # A format of lists may have a place for a row that is missing as a whole.
     if any(item is MISSING for item in each_kind(items)) and is_vector(node.shape):

@@ -1,5 +1,6 @@
 """Vectors of one length, or single values, side by side as a table."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import takewhile
@@ -43,45 +44,18 @@ def joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[str
         for name, node in found.items()
         if is_data(node) and not _is_blank(node)
     }
-    vectors = {
-        name: as_vector(node) if isinstance(node, Dense) else replace(node, shape=(len(node.items),))
-        for name, node in arrays.items()
-        if isinstance(node, Dense | Sequence) and is_vector(node.shape)
-    }
-    if (1,) in map(shape_of, arrays.values()):  # Beside a true vector of one element, 1 x k is a row.
-        vectors = {
-            name: own
-            for name, own in vectors.items()
-            if own.shape == (1,) or len(shape_of(arrays[name]) or ()) < 2
-        }
+    vectors = _vectors(arrays)
     lengths = {vector.shape[0] for vector in vectors.values()}
-    if len(lengths) > 1 or (arrays and not lengths):
+    if len(lengths) > 1 or (arrays and not lengths) or all(map(_is_blank, found.values())):
         return None
     rows, columns = max(lengths, default=1), dict[str, Node]()
-    is_record = rows == 1 and any(isinstance(node, Scalar | Text) for node in found.values())
-    has_value = not all(map(_is_blank, found.values()))
+    is_record = any(isinstance(node, Scalar | Text) for node in found.values())
     for name, node in (found | arrays).items():
-        if is_record and name in arrays and (node.traits.nested_lists or len(shape_of(node) or ()) == 1):
-            columns[name] = Sequence.of([node])
-        elif name in arrays and node.traits.nested_lists and (shape_of(node) or ())[:1] == (rows,):
-            columns[name] = node  # Its rows stay lists, however short.
-        elif name in vectors:
-            columns[name] = vectors[name]
-        elif (
-            isinstance(node, Dense)
-            and len(node.shape) == 2
-            and node.shape[0] == rows
-            and (rows > 1 or node.size > 1)
-        ):
-            columns[name] = node
-        elif rows == 1 and _is_blank(node) and has_value:
-            columns[name] = Sequence.of([node])
+        cell = _as_cell(node, takes_lists=is_record) if rows == 1 else None
+        if column := cell or _as_column(node, rows, vectors.get(name)):
+            columns[name] = column
         elif is_data(node):
             return None
-        elif isinstance(node, Text) and len(node.rows) == rows:
-            columns[name] = Texts.of(Strings.of(node.rows))
-        elif isinstance(node, Scalar) and rows == 1:
-            columns[name] = stacked([node])
     shared, named = without_shared_steps(columns, steps)
     inside = [step for name in columns for step in steps[name][shared.count(".") + bool(shared) :]]
     # The items of a list would be rows, if anything, and so would single values that numbers name.
@@ -90,6 +64,35 @@ def joint_table(found: dict[str, Node], steps: Mapping[str, Steps]) -> tuple[str
     ):
         return None
     return shared, Table(named, (rows,)), list(columns)
+
+
+def _vectors(arrays: Mapping[str, Node]) -> dict[str, Dense | Sequence]:
+    """Each with one axis. Beside a true vector of one element, 1 x k is a row."""
+    has_rows = (1,) in map(shape_of, arrays.values())
+    return {
+        name: as_vector(node) if isinstance(node, Dense) else replace(node, shape=(len(node.items),))
+        for name, node in arrays.items()
+        if isinstance(node, Dense | Sequence)
+        and is_vector(node.shape)
+        and not (has_rows and len(node.shape) > 1 and math.prod(node.shape) != 1)
+    }
+
+
+def _as_cell(node: Node, *, takes_lists: bool) -> Node | None:
+    """The column of a table of one row, for an item that has no rows of its own."""
+    if isinstance(node, Scalar):
+        return stacked([node])
+    is_list = isinstance(node, Dense | Sequence) and (node.traits.nested_lists or len(node.shape) == 1)
+    return Sequence.of([node]) if _is_blank(node) or (takes_lists and is_list) else None
+
+
+def _as_column(node: Node, rows: int, vector: Node | None) -> Node | None:
+    """Lists in lists stay so, however short they are."""
+    if isinstance(node, Text):
+        return Texts.of(Strings.of(node.rows)) if len(node.rows) == rows else None
+    if not (isinstance(node, Dense) and node.size and node.shape[:1] == (rows,)):
+        return vector
+    return node if node.traits.nested_lists else vector or (node if len(node.shape) == 2 else None)
 
 
 def _is_blank(node: Node) -> bool:

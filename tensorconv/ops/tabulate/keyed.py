@@ -1,5 +1,6 @@
 """A struct of like structs as a table, such as a JSON object of records by their ids."""
 
+import math
 from collections import defaultdict
 
 from tensorconv.core.names import distinct
@@ -37,16 +38,19 @@ def by_key(node: Record) -> Table | None:
         keys, records = node.names, like_structs(node)
     if not records or _holds_table(records):
         return None
-    if not any(all(map(_is_single, _kinds(field))) for field in records.fields.values()):
+    if not any(map(_has_single, records.fields.values())):
         return None
     columns: dict[str, Node] = {name: Sequence.of(items) for name, items in records.fields.items()}
     return Table({distinct([*columns, "key"])[-1]: Texts.of(Strings.of(keys)), **columns}, (len(keys),))
 
 
-def like_structs(node: Record) -> StructColumn | None:
+def like_structs(node: Record, most_fields: float = math.inf) -> StructColumn | None:
     """Its fields, if they are several structs and share a field."""
     each = [set(own.names) for own in _plain_structs(node)]
-    return as_records(node.items) if each and len(node.names) > 1 and set.intersection(*each) else None
+    are_alike = (
+        each and len(node.names) > 1 and set.intersection(*each) and len(set.union(*each)) <= most_fields
+    )
+    return as_records(node.items) if are_alike else None
 
 
 def _plain_structs(node: Record) -> list[Record]:
@@ -61,9 +65,9 @@ def _holds_table(items: Items) -> bool:
     if not (records := as_records(items)):
         return any(isinstance(item, Table) for item in _kinds(items))
     fields = records.fields.values()
-    values = (item for field in fields for item in _kinds(field))
-    are_vectors = {isinstance(item, Dense | Sequence) and not _is_single(item) for item in values}
-    return (len(fields) > 1 and are_vectors == {True}) or any(map(_holds_table, fields))
+    are_lists = all(isinstance(item, Dense | Sequence) for field in fields for item in _kinds(field))
+    is_table = len(fields) > 1 and are_lists and not any(map(_has_single, fields))
+    return is_table or any(map(_holds_table, fields))
 
 
 def _kinds(items: Items) -> list[Node]:
@@ -71,6 +75,7 @@ def _kinds(items: Items) -> list[Node]:
     return [item for part in split(items) for item in each_kind(part.items) if item]
 
 
-def _is_single(item: Node) -> bool:
-    """Whether it is one value or none, and no list or vector that happens to be short."""
-    return is_one_value(item) and shape_of(item) in (None, (), (1, 1), (0, 0))
+def _has_single(items: Items) -> bool:
+    """Whether all are missing, or some are one value, and no list or vector that happens to be short."""
+    kinds = _kinds(items)
+    return not kinds or any(is_one_value(item) and shape_of(item) in (None, (), (1, 1)) for item in kinds)
