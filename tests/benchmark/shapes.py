@@ -149,3 +149,6 @@ def cases():
         yield Case("shapes: convert", source, "tensorconv convert SRC -o DST -q", suffix, both)
         yield Case("shapes: inspect", source, "tensorconv inspect SRC", "", reading)
         yield Case("shapes: load", source, load, "", reading)
+    rows = "import json; x = [{'key': key, **fields} for key, fields in json.load(open(src)).items()]"
+    peers = {"script": python(f"{rows}\n{_TO_PARQUET}")}
+    yield Case("shapes: table", "videos.json", "tensorconv convert SRC --table -o DST", ".parquet", peers)

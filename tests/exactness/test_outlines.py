@@ -230,3 +230,11 @@ def test_any_single_value_makes_like_structs_rows(other, cli):
     as_json(structs := {"p": {"x": [1, 2], "y": [3, 4], "z": None}, "q": other})
     done = cli("convert", "in", "--table", "--to", "json", "-o", "-")
     assert done.json() == [{"key": key} | own for key, own in structs.items()]
+
+
+def test_numbers_with_gaps_are_a_matrix_or_a_list_with_nan(cli):
+    pl.DataFrame({"a": [1.0, None, np.nan], "b": [1, None, 3]}).write_parquet("in")
+    assert "an absent value" in cli("convert", "in", "-o", "out.npy").err
+    np.testing.assert_equal(np.load("out.npy"), [[1, 1], [np.nan] * 2, [np.nan, 3]])
+    as_pickle({"r": [1, None, 3]})
+    assert cli("convert", "in", "--verify", "--to", "csv", "-o", "-").out == "1\nnan\n3\n"

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 from hypothesis import given
@@ -240,7 +242,8 @@ def test_h5py_sees_an_array_for_each_column():
     write(Record({"s": struct_array(fields, (1, 3)), "t": ODD_NODES["table"]}))
     with h5py.File("a.h5") as file:
         assert_same(file["s/score"][...], [0.5, np.nan, 2])
-        assert (list(file["s/name"].asstr()), list(file["t/km_h"])) == (["a", "b", "c"], [7, 0])
+        assert list(file["s/name"].asstr()) == ["a", "b", "c"]
+        assert_same(file["t/km_h"][...], [7, np.nan])
         assert json.loads(file["s"].attrs["tensorconv"]) == {"kind": "records", "shape": [1, 3]}
 
 
@@ -315,3 +318,13 @@ def test_uneven_lists_of_lists_come_back_however_many_they_are(count, cli):
     Path("a.json").write_text(json.dumps(records := [{"c": [[at, 1]] * (at % 3)} for at in range(count)]))
     assert cli("convert", "a.json", "-o", "a.h5").status == 0
     assert cli("convert", "a.h5", "--strict", "--to", "json", "-o", "-").json() == records
+
+
+@pytest.mark.parametrize("value", [7, True, 2**53 + 1])
+def test_a_gap_among_integers_is_no_zero_to_other_programs(value, cli):
+    pq.write_table(pa.table({"v": [value, None]}), "in.parquet")
+    assert cli("convert", "in.parquet", "--strict", "--verify", "-o", "out.h5").status == 0
+    with h5py.File("out.h5") as file:
+        np.testing.assert_equal(file["v"][()], [value, 0 if value > 2**53 else np.nan])
+    assert cli("convert", "out.h5", "-o", "back.parquet").status == 0
+    assert pq.read_table("back.parquet") == pq.read_table("in.parquet")

@@ -25,6 +25,7 @@ from tensorconv.core.tree import (
     Link,
     Missing,
     Node,
+    Numbers,
     Opaque,
     OptionalColumn,
     Part,
@@ -46,6 +47,7 @@ from tensorconv.core.tree import (
     placed,
     split,
     struct_array,
+    with_traits,
 )
 from tensorconv.formats.containers.hdf5.writing import NOT_IN_LINK_NAMES
 from tensorconv.formats.hdf5.marks import ASIDE, Marks, escaped
@@ -236,6 +238,8 @@ def _as_rows(parts: list[Part], count: int, aside: SetAside) -> tuple[Plain, Mar
     else:
         assert isinstance(column, DenseColumn)
         rows = _shown(column.rows, missing)
+        if missing and isinstance(rows, Tensor) and (doubles := _with_nans(rows, missing)):
+            marks["type"], rows = rows.dtype.name, doubles
         if isinstance(rows, Tensor) and column.is_bare:
             marks["numbers"] = True
         elif rows.shape != column.rows.shape or (
@@ -251,6 +255,12 @@ def _as_rows(parts: list[Part], count: int, aside: SetAside) -> tuple[Plain, Mar
         marks["gaps"] = aside(Tensor.of(gaps))
         marks["fillers"] = [aside(part.items[0] or UNSET) for part in others] + [None] * has_missing
     return plain, marks
+
+
+def _with_nans(rows: Tensor, missing: Tensor) -> Tensor | None:
+    """Single integers or booleans as doubles, if those hold them. In a gap, 0 would pass for a value."""
+    doubles = rows.ndim == 1 and rows.dtype.kind in "biu" and Numbers(rows, missing).array()
+    return with_traits(doubles, rows.traits) if doubles else None
 
 
 def _is_filler(part: Part) -> bool:

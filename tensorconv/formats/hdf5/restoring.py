@@ -7,8 +7,10 @@ from typing import get_args
 
 import numpy as np
 
+from tensorconv.core.elements import ALL_TYPES
 from tensorconv.core.limits import MAX_AXES
 from tensorconv.core.strings import Strings
+from tensorconv.core.tensors.casting import Tolerance, cast
 from tensorconv.core.tensors.copy import reshaped, to_array
 from tensorconv.core.tensors.sparse import Entries, Sparse, from_places
 from tensorconv.core.tensors.storage import Array, MappedStorage, Shape
@@ -187,6 +189,10 @@ class Restorer:
 
 
 def _dense_column(rows: Dense, marks: Marks) -> DenseColumn:
+    if name := mark(marks, "type", ""):
+        if not (isinstance(rows, Tensor) and rows.dtype == np.float64 and name in ALL_TYPES):
+            raise MarkError("type")
+        rows = with_traits(cast(rows, np.dtype(name), Tolerance.LOSSY, "", ""), rows.traits)
     if "item_shape" in marks:
         full = (rows.shape[0], *shape_mark(marks, "item_shape"))
         require(math.prod(full) == rows.size, "item_shape")

@@ -68,7 +68,8 @@ def in_cells(name: str, node: Node, keeps: Keeps, losses: Losses, changes: list[
         return _spelled(name, name, node.items).rearranged(lambda tensor: reshaped(tensor, node.shape, "F"))
     columns = dict(_columns(name, name, node.items, is_flat, losses))
     if list(columns) == [name]:
-        return columns[name]
+        numbers = as_numbers(columns[name]) if is_flat else None  # Without a heading, a gap is nan.
+        return (numbers and numbers.array()) or columns[name]
     return Table(
         {key.removeprefix(f"{name}."): column for key, column in columns.items()}, (len(node.items),)
     )

@@ -36,7 +36,7 @@ from tensorconv.core.tree import (
 )
 from tensorconv.core.wording import spell_shape
 from tensorconv.ops.adapt.cells import in_cells
-from tensorconv.ops.adapt.flattening import flattened
+from tensorconv.ops.adapt.flattening import flattened, with_lists_as_arrays
 from tensorconv.ops.adapt.simplify import simplified
 from tensorconv.ops.adapt.traits import stripped
 from tensorconv.ops.losses import Losses
@@ -59,7 +59,7 @@ def arrays_of(
 ) -> Node | None:
     root = stripped("", root, losses, holds.attributes)
     if not may_split:
-        root = _with_matrix(root)
+        root = _with_matrix(with_lists_as_arrays(root, holds.keeps, losses))
     found = flattened(root, holds._replace(keeps=holds.keeps | Keeps.NUMBERS), losses, changes).fields
     # The columns of a table are all data, and none of them only describes another.
     has_table = any(map(is_table, stored_nodes(root)))

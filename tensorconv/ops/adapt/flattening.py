@@ -29,7 +29,7 @@ from tensorconv.registry.holds import Holds, Keeps, members
 
 
 def flattened(root: Node, holds: Holds, losses: Losses, changes: list[str]) -> Record:
-    root = _with_lists_as_arrays(root, holds.keeps, losses)
+    root = with_lists_as_arrays(root, holds.keeps, losses)
     simple = simplified(root, holds._replace(keeps=holds.keeps & ~Keeps.MISSING | Keeps.HOLES), losses)
     emptied = {path.rpartition(".")[0] for path in losses.left_out}
     pairs: list[tuple[str, Node]] = []
@@ -41,7 +41,7 @@ def flattened(root: Node, holds: Holds, losses: Losses, changes: list[str]) -> R
     return Record(by_name(pairs, changes))
 
 
-def _with_lists_as_arrays(root: Node, keeps: Keeps, losses: Losses) -> Node:
+def with_lists_as_arrays(root: Node, keeps: Keeps, losses: Losses) -> Node:
     """A list of texts or of numbers as one array, and not as thousands of names."""
     values = PlainerValues(members(keeps), losses)
 
