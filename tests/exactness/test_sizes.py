@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 
+import tensorconv
 from tensorconv.core.thresholds import forced
 from tensorconv.registry import FORMATS
 from tests.exactness.columns import COLUMNS, rows_of
@@ -127,6 +128,17 @@ def test_records_as_a_table(outline, source, column, cli):
     rows = {row["id"]: row | {"id": [1, 2]} if "vectors" in outline else row for row in rows_of(column)}
     path = SOURCES[source].written(list(rows.values()) if outline == "listed" else rows)
     assert_size_changes_nothing(path, some_of(NESTED_TARGETS, 1, outline + source + column), cli, "--table")
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+@pytest.mark.parametrize("source", ["json", "pickle"])
+def test_records_under_their_keys_in_python(source, column):
+    path, results = SOURCES[source].written({row["id"]: row for row in rows_of(column)}), []
+    for setting in (False, True):
+        with forced(all_are_large=setting):
+            tensorconv.save("again.json", loaded := tensorconv.load(path))
+        results.append((repr(loaded), json.loads(Path("again.json").read_text())))
+    assert results[0] == results[1]
 
 
 @pytest.mark.parametrize("column", COLUMNS)

@@ -22,6 +22,7 @@ from tensorconv.core.tree import (
     DenseColumn,
     Each,
     Items,
+    Keyed,
     Link,
     Missing,
     MixedColumn,
@@ -149,6 +150,11 @@ class _Loader:
             case Record():
                 record = self._remembering(LoadedDict(), node)
                 record.update(self._attributes(path, "", node) if node is self._root else {})
+                if isinstance(node.held, Keyed) and _is_plain_field(node.items):
+                    names = list(map(str, node.names))
+                    values = self._items(lambda at: joined(path, names[at]), node.items)
+                    record.update(zip(names, values, strict=True))
+                    return record
                 for key, child in node.fields.items():
                     record[str(key)] = self.value(joined(path, key), child)
                     if child.traits.attributes:
@@ -228,17 +234,16 @@ class _Loader:
 
     def _ragged(self, path: str, column: RaggedColumn) -> list[Any] | None:
         runs = list(pairwise(column.bounds().tolist()))
-        if column.each is not Each.ARRAY:
+        rows = column.elements.rows if isinstance(column.elements, DenseColumn) else None
+        if column.each is not Each.ARRAY or (isinstance(rows, Texts) and column.rank == len(rows.shape) == 1):
             elements = self._items(lambda _: f"{path}.*", column.elements)
             lists = [LoadedList(elements[start:stop]) for start, stop in runs]
             for at, listed in enumerate(lists):
                 listed.origin = Origin(partial(column.__getitem__, at))
             return lists
-        if not (
-            isinstance(column.elements, DenseColumn) and isinstance(column.elements.rows, Tensor | Times)
-        ):
+        if not isinstance(rows, Tensor | Times):
             return None
-        flat = self._new(path, column.elements.rows)
+        flat = self._new(path, rows)
         if column.rank == 1:
             return [flat[start:stop] for start, stop in runs]
         shapes = column.shapes.values().tolist()
