@@ -205,6 +205,7 @@ def test_a_null_leaves_a_column_one_array(source, cli):
     np.testing.assert_equal(dict(np.load("out.npz")), expected)
     assert cli("convert", "in", "--var", "i", "-o", "out.mat").status == 0
     np.testing.assert_equal(scipy.io.loadmat("out.mat")["i"].ravel(), expected["i"])
+    assert cli("convert", "in", "--var", "i", "--to", "jsonl", "-o", "-").out.startswith('{"i":1}\n')
 
 
 @pytest.mark.parametrize("count", [2, 200])

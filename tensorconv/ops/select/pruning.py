@@ -112,7 +112,10 @@ def _with_columns(table: Table, kept: dict[str, Node], whole: set[str], form: Ch
     columns = {key: kept[key] for key in table.columns if key in kept}
     is_rows = not table.is_struct_array or form is not ChosenFields.ARRAYS
     # A lone array stands for itself. Any other column needs its table, to be taken as rows.
-    is_lone = len(columns) == 1 and all(map(_is_as_array, columns.values()))
+    is_lone = len(columns) == 1 and all(
+        isinstance(own, Dense) or as_texts(own) or (form is ChosenFields.ARRAYS and as_numbers(own))
+        for own in columns.values()
+    )
     stays = form in (ChosenFields.TABLE, ChosenFields.RECORDS) or (
         form is ChosenFields.COLUMNS and not table.is_struct_array
     )
@@ -123,11 +126,6 @@ def _with_columns(table: Table, kept: dict[str, Node], whole: set[str], form: Ch
     as_they_were = {key: table.columns[key] for key in whole if form is not ChosenFields.TABLE}
     kind = table.kind if form is ChosenFields.RECORDS else TableKind.TABLE
     return Table(columns | as_they_were, (table.size,), kind)
-
-
-def _is_as_array(column: Node) -> bool:
-    """Whether it is an array, or a list of single values that would be one but for its gaps."""
-    return isinstance(column, Dense) or bool(as_texts(column) or as_numbers(column))
 
 
 def _with_only(node: Container, kept: dict[str, Node], loose: dict[str, Node]) -> Node:
