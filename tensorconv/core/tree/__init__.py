@@ -19,6 +19,7 @@ from tensorconv.core.tree.arrays import (
     batches,
     has_nans,
     has_telling_axes,
+    is_one_list,
     is_vector,
 )
 from tensorconv.core.tree.building import (
@@ -130,6 +131,7 @@ from tensorconv.core.tree.times import NANOSECONDS, NAT, split_counts, utc_offse
 from tensorconv.core.tree.walking import (
     children,
     each_kind,
+    has_missing,
     is_empty,
     parts,
     shared_items,
@@ -225,6 +227,7 @@ __all__ = [
     "from_rows",
     "groups_of",
     "has_holes",
+    "has_missing",
     "has_nans",
     "has_telling_axes",
     "held_parts",
@@ -235,6 +238,7 @@ __all__ = [
     "is_number",
     "is_numbered",
     "is_of_variables",
+    "is_one_list",
     "is_struct_array",
     "is_table",
     "is_vector",

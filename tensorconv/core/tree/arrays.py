@@ -261,6 +261,11 @@ def is_vector(shape: Shape) -> bool:
     return sum(extent != 1 for extent in shape) <= 1
 
 
+def is_one_list(array: Dense) -> bool:
+    """Whether it is a vector, whichever way that lies. Lists in lists are none, however short they are."""
+    return len(array.shape) < 2 or (is_vector(array.shape) and not array.traits.nested_lists)
+
+
 def as_vector(array: Dense, order: Order = "C") -> Dense:
     """The elements along one axis, in `order`."""
     if is_vector(array.shape) and array.shape:

@@ -78,9 +78,10 @@ class Nesting:
         """
         numbers = np.arange(len(items))
         self._pieces = sorted(_pieces(numbers, items), key=lambda piece: piece.numbers[0])
-        self.has_matrix = any(piece.has_matrix() for piece in self._pieces)
         if takes_rows:
             self.has_matrix = all(piece.is_row(width) for piece in self._pieces)
+        else:
+            self.has_matrix = any(piece.has_matrix() for piece in self._pieces)
         if width and self.has_matrix and _are_turned(self._pieces, width):
             self._pieces = list(map(_turned, self._pieces))
         self.has_axes = any(piece.shapes.shape[1] for piece in self._pieces)

@@ -85,6 +85,10 @@ def each_kind(items: Items) -> Iterator[Node | None]:
         yield from items[:1] if isinstance(items, Column) else items
 
 
+def has_missing(items: Items) -> bool:
+    return any(item is MISSING for item in each_kind(items))
+
+
 def parts(node: Node) -> Iterable[Node]:
     """The nodes that a container stores. All the like arrays of a column are one, and so are its other like items."""
     if isinstance(node, Record):

@@ -12,9 +12,11 @@ from tensorconv.core.tree import Texts
 
 
 def padded_type(texts: Texts, kind: str) -> DType:
-    """The type that holds them all: of characters for the `kind` "U", and of UTF-8 for "S"."""
+    """The type that holds them all: of characters for the `kind` "U" if they are Unicode, and otherwise of bytes."""
     width, stored = 1, 0
     for strings in texts.batches():
+        if kind == "U" and not strings.is_unicode():
+            return padded_type(texts, "S")
         width = max(width, int(_lengths(strings, kind).max()))
         stored += len(strings.data) + strings.size
     check_expansion(width * np.dtype(f"{kind}1").itemsize * texts.size, stored, "strings padded to one width")

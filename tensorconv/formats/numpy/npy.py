@@ -89,7 +89,7 @@ def encoded(node: Node) -> tuple[int, Iterable[bytes | memoryview]]:
     if isinstance(node, Text):
         node = Texts.of(Strings.of(node.rows), ())
     if isinstance(node, Texts):
-        dtype = padded_type(node, "U" if node.holds_for_all(Strings.is_unicode) else "S")
+        dtype = padded_type(node, "U")
         blocks = padded_blocks(node, dtype)
     elif isinstance(node, Times):
         dtype = np.dtype(f"{'m' if node.is_duration else 'M'}8[{node.unit}]")

@@ -137,8 +137,7 @@ def likely_samples(span: Span, usual: str, heading_rows: int) -> Iterator[Sample
     found = [one for one in tried if one.is_plausible and not (is_column and _is_under_a_name(one))]
     found.sort(key=lambda one: (one.is_regular, len(one.full) * (1 + one.share)), reverse=True)
     if not found:
-        may_be_two = lone.is_numeric or any(_DATE_AND_NUMBER.fullmatch(row.text.strip()) for row in lone.full)
-        is_settled = lone.typed and (usual or not may_be_two)
+        is_settled = lone.typed and (usual or not _may_be_two_cells(lone))
         if not is_settled and _is_spaced(sample(BLANKS), is_column=is_column):
             yield sample(BLANKS)
         else:  # The lines of a list may hold commas.
@@ -160,6 +159,11 @@ def _is_under_a_name(sample: Sample) -> bool:
     """A name with cells below it is a column of text by the standard, and only by a guess a table with a title."""
     has_heading = sample.typed and not any(map(is_value, sample.full[0].words))
     return len(sample.content[0].cells) == 1 and not sample.is_set_apart and not has_heading
+
+
+def _may_be_two_cells(lone: Sample) -> bool:
+    """A number may have grouped digits, and what follows a date may be its time."""
+    return lone.is_numeric or any(_DATE_AND_NUMBER.fullmatch(row.text.strip()) for row in lone.full)
 
 
 def _is_spaced(spaced: Sample, *, is_column: bool) -> bool:

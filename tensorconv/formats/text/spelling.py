@@ -37,7 +37,7 @@ from tensorconv.core.tree import (
     as_vector,
     batches,
     columns_of,
-    is_vector,
+    is_one_list,
     rows_of,
     side_by_side,
     times,
@@ -86,7 +86,7 @@ def _without_complex(column: Node) -> Node:
 
 def _as_table(array: Node) -> Table:
     """A list is a line each, whichever way it lies. A list in a list is a row."""
-    if isinstance(array, Dense) and is_vector(array.shape) and not array.traits.nested_lists:
+    if isinstance(array, Dense) and is_one_list(array):
         array = as_vector(array)
     if not isinstance(array, Dense) or len(array.shape) < 2:
         return Table({"1": array}, (len(rows_of(array)),))

@@ -59,7 +59,7 @@ def arrays_of(
 ) -> Node | None:
     root = stripped("", root, losses, holds.attributes)
     if not may_split:
-        root = _with_matrix(with_lists_as_arrays(root, holds.keeps, losses))
+        root = _with_matrix("", root, holds.keeps, losses)
     found = flattened(root, holds._replace(keeps=holds.keeps | Keeps.NUMBERS), losses, changes).fields
     # The columns of a table are all data, and none of them only describes another.
     has_table = any(map(is_table, stored_nodes(root)))
@@ -87,11 +87,12 @@ def tables_in(root: Node, losses: Losses, *, makes_tables: bool) -> dict[str, No
     return found
 
 
-def _with_matrix(node: Node) -> Node:
+def _with_matrix(path: str, node: Node, keeps: Keeps, losses: Losses) -> Node:
     """A lone table of nothing but numbers as one matrix."""
     if isinstance(node, Record) and len(node.fields) == 1:
-        return rebuilt("", node, lambda _, child: _with_matrix(child))
-    return (as_matrix(node) if is_table(node) else None) or node
+        return rebuilt(path, node, lambda name, child: _with_matrix(name, child, keeps, losses))
+    table = with_lists_as_arrays(path, node, keeps, losses) if is_table(node) else node
+    return (as_matrix(table) if is_table(table) else None) or table
 
 
 def _data(

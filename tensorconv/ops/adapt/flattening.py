@@ -3,7 +3,6 @@
 from tensorconv.core.names import by_name
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
-    MISSING,
     Bulk,
     Container,
     Node,
@@ -13,7 +12,7 @@ from tensorconv.core.tree import (
     as_numbers,
     as_rows_of_numbers,
     as_texts,
-    each_kind,
+    has_missing,
     is_empty,
     is_table,
     kind_of,
@@ -29,7 +28,7 @@ from tensorconv.registry.holds import Holds, Keeps, members
 
 
 def flattened(root: Node, holds: Holds, losses: Losses, changes: list[str]) -> Record:
-    root = with_lists_as_arrays(root, holds.keeps, losses)
+    root = with_lists_as_arrays("", root, holds.keeps, losses)
     simple = simplified(root, holds._replace(keeps=holds.keeps & ~Keeps.MISSING | Keeps.HOLES), losses)
     emptied = {path.rpartition(".")[0] for path in losses.left_out}
     pairs: list[tuple[str, Node]] = []
@@ -41,7 +40,7 @@ def flattened(root: Node, holds: Holds, losses: Losses, changes: list[str]) -> R
     return Record(by_name(pairs, changes))
 
 
-def with_lists_as_arrays(root: Node, keeps: Keeps, losses: Losses) -> Node:
+def with_lists_as_arrays(place: str, root: Node, keeps: Keeps, losses: Losses) -> Node:
     """A list of texts or of numbers as one array, and not as thousands of names."""
     values = PlainerValues(members(keeps), losses)
 
@@ -52,11 +51,7 @@ def with_lists_as_arrays(root: Node, keeps: Keeps, losses: Losses) -> Node:
 
     def column(path: str, node: Node) -> Node:
         """One null must not turn a column into a name for each row."""
-        if (
-            isinstance(node, Sequence)
-            and not as_numbers(node)
-            and any(item is MISSING for item in each_kind(node.items))
-        ):
+        if isinstance(node, Sequence) and not as_numbers(node) and has_missing(node.items):
             numbers = as_rows_of_numbers(node.items)
             whole = (numbers and numbers.array()) or stacked(node.items)
             if isinstance(whole, Tensor | Table):
@@ -73,4 +68,4 @@ def with_lists_as_arrays(root: Node, keeps: Keeps, losses: Losses) -> Node:
         )
 
     bulk = Bulk(outside=lambda _, sample: None if isinstance(sample, Sequence) else sample)
-    return visit("", root)
+    return visit(place, root)

@@ -35,9 +35,9 @@ from tensorconv.core.tree import (
     Times,
     Unreadable,
     batches,
-    each_kind,
     fields_of,
     has_holes,
+    has_missing,
     is_table,
     items_of,
     joined,
@@ -120,9 +120,7 @@ class _Simplifier:
                     node = with_attributes_as_items(node)
                 return rebuilt(path, node, self._node)
             case Sequence():
-                lacks = Keeps.MISSING not in self._keeps and any(
-                    item is MISSING for item in each_kind(node.items)
-                )
+                lacks = Keeps.MISSING not in self._keeps and has_missing(node.items)
                 return (lacks and self._values.as_array(path, node)) or self._listed(path, node)
             case Table():
                 return self._listed(path, node) if node.is_struct_array else self._table(path, node)

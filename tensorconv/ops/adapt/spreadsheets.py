@@ -20,7 +20,7 @@ from tensorconv.core.tree import (
     as_vector,
     batches,
     columns_of,
-    is_vector,
+    is_one_list,
     rebuilt,
     variables,
     with_traits,
@@ -50,13 +50,8 @@ def blank_rows(node: Node) -> Array:
     return np.concatenate([np.max(rows, axis=0) < 0 for rows in lengths])
 
 
-def has_line_for_each(cells: Dense) -> bool:
-    """Whether text has a line for each element. Lists in lists keep their rows."""
-    return len(cells.shape) < 2 or (is_vector(cells.shape) and not cells.traits.nested_lists)
-
-
 def text_columns(cells: Dense) -> list[Dense]:
-    return [as_vector(cells)] if has_line_for_each(cells) else columns_of(cells)
+    return [as_vector(cells)] if is_one_list(cells) else columns_of(cells)
 
 
 def without_formulas(root: Node, changes: list[str]) -> Node:

@@ -34,12 +34,13 @@ from tensorconv.core.tree import (
     batches,
     children,
     has_holes,
+    is_one_list,
     is_vector,
     items_of,
     rows_of,
     times,
 )
-from tensorconv.ops.adapt.spreadsheets import blank_rows, has_line_for_each, text_columns
+from tensorconv.ops.adapt.spreadsheets import blank_rows, text_columns
 from tensorconv.registry.holds import Keeps
 
 _NUMERAL = re.compile(r"[-+.0-9a-z()]+")  # Python also takes 1_000, and the digits of other scripts.
@@ -75,7 +76,7 @@ def like(a: Node, b: Node, keeps: Set[Keeps], *, pads_axes: bool) -> Node:
         case Times(), Texts() if Keeps.SPELLINGS not in keeps:
             return times.spelled(a)
         case Texts(), Tensor() if Keeps.SPELLINGS not in keeps:
-            is_column = has_line_for_each(a) and b.shape == (a.size, 1)
+            is_column = is_one_list(a) and b.shape == (a.size, 1)
             return _spelled_numbers(a, b.dtype, b.shape if is_column else a.shape) or a
         case Text(is_string=True), Tensor(size=1) if Keeps.SPELLINGS not in keeps:
             return _spelled_numbers(Texts.of(Strings.of(a.rows)), b.dtype, b.shape) or a
@@ -128,7 +129,7 @@ def with_blank_rows_filled(node: Node) -> Node:
     if isinstance(node, Table):
         key, first = next(iter(node.columns.items()))
         return replace(node, columns=node.columns | {key: _emptied(first, rows)})
-    if has_line_for_each(texts := cast(Texts, node)):
+    if is_one_list(texts := cast(Texts, node)):
         return texts.without_missing()
     return _emptied(texts, np.outer(rows, np.arange(texts.shape[1]) == 0))
 

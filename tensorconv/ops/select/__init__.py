@@ -96,8 +96,9 @@ def _without_repeats(root: Node) -> Node:
             return node
         if not isinstance(node, Tensor):
             return rebuilt(path, node, visit) if isinstance(node, Record | Sequence) else node
-        is_repeat = not seen.isdisjoint(places(node))
-        seen.update(places(node))
+        (place,) = places(node)
+        is_repeat = place in seen
+        seen.add(place)
         return None if is_repeat else node
 
     return visit("", root) or root

@@ -9,7 +9,6 @@ from tensorconv.core.tensors.copy import reshaped
 from tensorconv.core.tensors.tensor import Tensor
 from tensorconv.core.tree import (
     AS_THEY_ARE,
-    MISSING,
     UNNAMED,
     Container,
     Dense,
@@ -25,6 +24,7 @@ from tensorconv.core.tree import (
     each_kind,
     fields_of,
     has_holes,
+    has_missing,
     holds_only,
     is_empty,
     is_numbered,
@@ -181,7 +181,7 @@ def _as_rows(node: Node) -> Node | None:
         ):
             return None
     # A format of lists may have a place for a row that is missing as a whole.
-    if any(item is MISSING for item in each_kind(items)) and is_vector(node.shape):
+    if has_missing(items) and is_vector(node.shape):
         return node if holds_only(node, lambda item: _is_cell(item) or isinstance(item, Record)) else None
     if records := as_records(items):
         columns: dict[str, Node] = {name: Sequence.of(field) for name, field in records.fields.items()}

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from tensorconv.core.tensors.sparse import Sparse
 from tensorconv.core.tree import (
-    MISSING,
     Dense,
     Items,
     Node,
@@ -14,6 +13,7 @@ from tensorconv.core.tree import (
     Text,
     Times,
     each_kind,
+    has_missing,
     is_numbered,
     is_table,
     is_vector,
@@ -42,7 +42,7 @@ def as_column(items: Items) -> Node:
     """A missing matrix becomes NaN, as in MATLAB. A missing list or struct stays missing."""
     column = stacked(items)
     is_of_lists = isinstance(column, Dense) and column.traits.nested_lists and len(column.shape) > 1
-    if (is_of_lists or isinstance(column, Table)) and any(item is MISSING for item in each_kind(items)):
+    if (is_of_lists or isinstance(column, Table)) and has_missing(items):
         return Sequence.of(items)
     return column
 

@@ -55,10 +55,9 @@ class Cast(_OfNumbers):
         self.makes_nan_a_number = lossy and self.dtype.kind in "biu"
 
     def keeps_packing(self, tensor: Tensor) -> bool:
-        are_whole = {self.dtype.kind, tensor.dtype.kind} <= set(
-            "iu"
-        ) and self.tolerance is not Tolerance.LOSSY
-        return are_whole and tensor.traits.attributes.keys().isdisjoint(SCALINGS)
+        are_whole = self.dtype.kind in "iu" and tensor.dtype.kind in "iu"
+        is_exact = are_whole and self.tolerance is not Tolerance.LOSSY
+        return is_exact and tensor.traits.attributes.keys().isdisjoint(SCALINGS)
 
     def dense(self, name: str, tensor: Tensor) -> Tensor:
         remedy = "add --lossy to round and saturate"

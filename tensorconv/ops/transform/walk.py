@@ -174,9 +174,8 @@ class Walk:
         fills = [key for key in FILLS if key in tensor.traits.attributes] if step.makes_nan_a_number else []
         if fills and has_nans(meant):
             self._losses.add("missing values, so they become numbers", name, by=step.option)
-        for key in (
-            traits.attributes.keys() & fills
-        ):  # The number that marked the missing ones would mark others.
+        # The number that marked the missing ones would mark others.
+        for key in traits.attributes.keys() & fills:
             self._losses.add(Keeps.ATTRIBUTES, f"{name}@{key}", by=step.option)
             traits = traits._replace(attributes={k: v for k, v in traits.attributes.items() if k != key})
         return with_traits(result, traits)
